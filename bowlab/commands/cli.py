@@ -1,0 +1,111 @@
+"""The command line. Only the chosen command is imported, so that --help is instant."""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import bowlab
+from bowlab.core.errors import InputError, InputWarning
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("bowlab", description="A notebook study of visual codebooks.")
+    parser.add_argument("--version", action="version", version=f"bowlab {bowlab.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *parents: argparse.ArgumentParser) -> Any:
+        adding = commands.add_parser(name, help=summary, description=summary, parents=list(parents))
+        return adding.add_argument
+
+    data = argparse.ArgumentParser(add_help=False)
+    data.add_argument("--data", type=Path, metavar="DIR", help="the folder of named datasets")
+    work = argparse.ArgumentParser(add_help=False, parents=[data])
+    work.add_argument("--jobs", type=_positive, metavar="N", help="threads (default: every core)")
+    work.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to compute on")
+    folder = argparse.ArgumentParser(add_help=False)
+    folder.add_argument("folder", metavar="FOLDER", help="a folder of images, or a dataset's name")
+    folder.add_argument("--labels", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
+    skip = argparse.ArgumentParser(add_help=False)
+    skip.add_argument("--skip-unreadable", action="store_true", help="name broken files, and go on")
+
+    add = command("run", "Run notebooks, and save their figures and tables.", work)
+    add("notebooks", nargs="*", metavar="NOTEBOOK", help="a name or an .ipynb file (default: all)")
+    add("--preset", choices=["demo", "paper"], default="demo", help="default: demo")
+    add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
+    repeatable = {"action": "append", "default": []}
+    pair = {"nargs": 2, "metavar": ("NAME", "VALUE")}
+    add("-p", dest="parameter", help="set a parameter; the value is YAML", **pair, **repeatable)
+    add("-f", dest="file", type=Path, metavar="FILE", help="parameters in YAML", **repeatable)
+
+    add = command("init", "Copy the notebooks into a folder. Nothing is overwritten.")
+    add("directory", type=Path, metavar="DIR")
+
+    command("check", "Say whether a folder of images is sound.", folder, work)
+
+    add = command("train", "Train a model, and estimate how good it is.", folder, skip, work)
+    add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
+    add("--words", type=_positive, default=512, metavar="N", help="per codebook (default: 512)")
+    add("--members", type=_positive, default=1, metavar="N", help="codebooks (default: 1)")
+    add("--max-side", type=_positive, default=1024, metavar="PIXELS", help="default: 1024")
+    add("--max-images", type=_positive, metavar="N", help="a stratified cap")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+    add = command("predict", "Print each image's classes and scores as CSV.", skip, work)
+    add("model", type=Path, metavar="MODEL")
+    add("images", type=Path, nargs="+", metavar="IMAGE_OR_FOLDER")
+
+    add = command("fetch", "Download a dataset.", data)
+    add("dataset", metavar="DATASET", help="caltech101, scenes15, mirflickr25k or mirflickr3k")
+    by_hand = "an archive that you downloaded by hand"
+    add("--archive", type=Path, metavar="FILE", help=by_hand, **repeatable)
+
+    add = command("cache", "Show or delete cached work. Downloaded datasets stay.")
+    add("action", choices=["info", "clear"])
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def show_plainly(message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
+            if issubclass(category, InputWarning):
+                print(f"Note: {message}", file=sys.stderr)
+            else:
+                show(message, category, *rest, **more)
+
+        warnings.showwarning = show_plainly
+        try:
+            _export(options)
+            return int(importlib.import_module(f"bowlab.commands.{options.command}").main(options))
+        except BrokenPipeError:  # as in `bowlab predict ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        except (InputError, OSError) as error:
+            print(f"bowlab: {error}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            print("\nbowlab: interrupted. Finished work is cached.", file=sys.stderr)
+            return 130
+
+
+def _export(options: argparse.Namespace) -> None:
+    """Options about the machine travel in the environment, which a notebook's kernel inherits."""
+    data = getattr(options, "data", None)
+    if data and options.command != "fetch" and not data.expanduser().is_dir():
+        raise InputError(f"--data {data} is not a folder.")
+    for name in ("data", "jobs", "scheduler"):
+        if value := getattr(options, name, None):
+            os.environ[f"BOWLAB_{name.upper()}"] = str(value)

@@ -1,0 +1,71 @@
+"""How kernels are compiled, and the vector instructions that numba does not find by itself.
+
+The intrinsics are plain LLVM, which lowers them to whatever the processor has.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a serial kernel that releases the GIL. Its inputs must be finite."""
+    compile_with = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **compile_with)(function)
+    except RuntimeError:  # no writable folder to keep machine code in
+        return numba.njit(**compile_with)(function)
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """`max(a, b)` of two floats, in a form that lets a loop around it be vectorised."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        maximum = builder.module.declare_intrinsic(
+            "llvm.maxnum", [kind], ir.FunctionType(kind, [kind, kind])
+        )
+        return builder.call(maximum, values, fastmath=("fast",))
+
+    return a(a, a), generate
+
+
+def weighted_sum(lanes: int) -> Any:
+    """Make `f(out, at, source, start, offsets, weights, n)`, which holds its sum in registers:
+
+        out[at:][:lanes] = sum(weights[t] * source[start + offsets[t]:][:lanes] for t in range(n))
+
+    Arrays are contiguous float32, `offsets` is intp, and nothing checks the bounds.
+    """
+    vector = ir.VectorType(ir.FloatType(), lanes)
+    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def address(argument: int, index: Any) -> Any:
+            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            return builder.gep(array.data, [index])
+
+        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
+        with cgutils.for_range(builder, values[6]) as tap:
+            start = builder.add(values[3], builder.load(address(4, tap.index)))
+            term = builder.load(builder.bitcast(address(2, start), vector.as_pointer()), align=4)
+            weight = builder.load(address(5, tap.index))
+            weight = builder.insert_element(ir.Constant(vector, None), weight, ir.IntType(32)(0))
+            term = builder.fmul(term, builder.shuffle_vector(weight, weight, first_lane))
+            builder.store(builder.fadd(builder.load(total), term), total)
+        target = builder.bitcast(address(0, values[1]), vector.as_pointer())
+        builder.store(builder.load(total), target, align=4)
+
+    @intrinsic
+    def typed(
+        _: Any, out: Any, at: Any, source: Any, start: Any, offsets: Any, weights: Any, n: Any
+    ) -> Any:
+        index = types.intp
+        return types.void(out, index, source, index, offsets, weights, index), generate
+
+    return typed

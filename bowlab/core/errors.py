@@ -1,0 +1,47 @@
+"""The error and the warning that bad input gets, and the checks that raise them."""
+
+import difflib
+import math
+import warnings
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """A file or parameter cannot be used. The message names it and the way out."""
+
+
+class InputWarning(UserWarning):
+    """The work goes on, but something about the input may surprise you."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def listing(items: Iterable[object]) -> str:
+    """One indented line per item, to end a message with."""
+    return "".join(f"\n  {item}" for item in items)
+
+
+def suggestion(word: object, valid: Iterable[str]) -> str:
+    options = list(valid)
+    nearest = difflib.get_close_matches(str(word), options, n=1, cutoff=0.5)
+    guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{guess}Choose from: {', '.join(options)}."
+
+
+def check_choice(name: str, value: object, valid: Iterable[str]) -> None:
+    options = list(valid)
+    if value not in options:
+        raise InputError(f"{name} cannot be {value!r}. {suggestion(value, options)}")
+
+
+def check_integer(name: str, value: object, minimum: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}.")
+
+
+def check_positive(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above 0, not {value!r}.")

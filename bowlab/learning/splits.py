@@ -1,0 +1,151 @@
+"""Dividing images into parts. No group (slide, patient, video) is ever on two sides."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from iterstrat.ml_stratifiers import IterativeStratification
+from numpy.typing import ArrayLike, NDArray
+
+from bowlab.core.errors import InputError, check_integer, warn
+from bowlab.core.seeds import derive_seed
+from bowlab.learning.memory import kernels_that_fit
+from bowlab.reading.dataset import Dataset
+
+
+class Split(NamedTuple):
+    """The rows that train and that test, in one run at one training size per class."""
+
+    n_train: int
+    run: int
+    train: NDArray[np.intp]
+    test: NDArray[np.intp]
+
+
+def stratify(
+    y: NDArray[np.bool_], shares: Sequence[float], groups: ArrayLike | None, seed: int
+) -> NDArray[np.intp]:
+    """Each row's part, so that every concept is divided as nearly as can be in these shares."""
+    if groups is not None and np.shape(groups) != (len(y),):
+        raise InputError(f"groups must name one group for each of the {len(y)} images.")
+    unit = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_units = len(set(unit))
+    if n_units < len(shares):
+        kind = "images" if groups is None else "groups"
+        raise InputError(f"{n_units} {kind} cannot be divided into {len(shares)} parts. Use more.")
+    random = np.random.RandomState(seed)
+    unit = random.permutation(n_units)[unit]
+    labels = np.zeros((n_units, y.shape[1]), bool)
+    np.logical_or.at(labels, unit, y)
+    parts = IterativeStratification(labels, np.divide(shares, sum(shares)), random)
+    for empty in set(range(len(shares))) - set(parts):  # only a handful of units leaves one so
+        parts[np.argmax(parts == np.bincount(parts).argmax())] = empty
+    return np.asarray(parts[unit], np.intp)
+
+
+def split_dataset(
+    dataset: Dataset, test_fraction: float = 0.5, random_state: int = 0
+) -> tuple[Dataset, Dataset]:
+    """(train, test): the split that the dataset came with, or else a stratified one.
+
+    >>> from bowlab import load_dataset
+    >>> [len(part) for part in split_dataset(load_dataset("demo-objects"))]
+    [120, 120]
+    """
+    if not 0 < test_fraction < 1:
+        raise InputError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}.")
+    is_test = dataset.is_test
+    if is_test is None:
+        shares = [1 - test_fraction, test_fraction]
+        is_test = stratify(dataset.indicators, shares, dataset.groups, random_state) == 1
+    train, test = dataset.subset(~is_test), dataset.subset(is_test)
+    warn_of_rare(train.indicators, dataset.classes)
+    return train, test
+
+
+def warn_of_rare(y: NDArray[np.bool_], classes: Sequence[object]) -> None:
+    counts = zip(classes, y.sum(axis=0), strict=True)
+    if rare := [f"{name} ({count})" for name, count in counts if count < 2]:
+        warn(
+            f"Too few training images to learn and to calibrate: {', '.join(rare)}. "
+            "A concept that is never found counts as 0 in macro F1."
+        )
+
+
+def draw_splits(
+    dataset: Dataset, n_train: Sequence[int], n_runs: int = 5, random_state: int = 0
+) -> list[Split]:
+    """For each size and run, that many random images per class to train, and the rest to test.
+
+    Within a run, a larger training set contains the smaller. Sizes that leave a class nothing
+    to test are dropped with a note; if none is left, the largest that fits is used.
+    """
+    if dataset.y.ndim != 1:
+        raise InputError(
+            f"{dataset.name} does not have one class per image, which this experiment needs. "
+            "Multi-label data suits ensemble_fusion."
+        )
+    for size in n_train:
+        check_integer("each of n_train", size)
+    check_integer("n_runs", n_runs)
+    queues = [_queues(dataset, derive_seed(random_state, "split", run)) for run in range(n_runs)]
+    sizes = sorted(set(n_train))
+    if dropped := [size for size in sizes if not _fits(dataset, queues, size)]:
+        most = _largest_fit(dataset, queues)
+        counts = dataset.counts()
+        reason = f"the smallest class, {counts.idxmin()}, has {counts.min()} images"
+        reason += "" if dataset.groups is None else ", and a group stays on one side"
+        if most == 0:
+            raise InputError(f"{dataset.name} cannot be split: {reason}. Add images, or remove it.")
+        sizes = [size for size in sizes if size <= most] or [most]
+        warn(f"Training sizes {dropped} do not fit {dataset.name} ({reason}). Using {sizes}.")
+    splits = [
+        Split(size, run, *_take(dataset, queues[run], size))
+        for size in sizes
+        for run in range(n_runs)
+    ]
+    linear_kernels_that_fit(len(dataset), splits)  # say so now, not after the encoding
+    return splits
+
+
+def linear_kernels_that_fit(n_images: int, splits: Sequence[Split]) -> int:
+    ever_train = len(np.unique(np.concatenate([split.train for split in splits])))
+    n_bytes = 4 * ever_train * n_images + 12 * max(len(split.train) for split in splits) ** 2
+    return kernels_that_fit(n_bytes, "Lower n_train or max_images")
+
+
+def largest_training_size(dataset: Dataset) -> int:
+    """The most images per class that `draw_splits` can train on, at its default seed and runs."""
+    return _largest_fit(dataset, [_queues(dataset, derive_seed(0, "split", r)) for r in range(5)])
+
+
+_Queues = list[NDArray[np.intp]]
+
+
+def _queues(dataset: Dataset, seed: int) -> _Queues:
+    """Each class's rows in the order they join the training set: group by group, at random."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(dataset))
+    if dataset.groups is not None:
+        rank = random.permutation(dataset.groups.max() + 1)[dataset.groups[order]]
+        order = order[np.argsort(rank, kind="stable")]
+    return [order[dataset.y[order] == label] for label in range(len(dataset.classes))]
+
+
+def _take(
+    dataset: Dataset, queues: _Queues, size: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    train = np.sort(np.concatenate([queue[:size] for queue in queues]))
+    groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
+    return train, np.flatnonzero(~np.isin(groups, groups[train]))
+
+
+def _fits(dataset: Dataset, runs: Sequence[_Queues], size: int) -> bool:
+    tested = (dataset.y[_take(dataset, queues, size)[1]] for queues in runs)
+    return all(len(np.unique(y)) == len(dataset.classes) for y in tested)
+
+
+def _largest_fit(dataset: Dataset, runs: Sequence[_Queues]) -> int:
+    sizes = range(1, int(dataset.counts().min()))
+    return bisect_left(sizes, True, key=lambda size: not _fits(dataset, runs, size))

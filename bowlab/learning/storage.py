@@ -1,0 +1,126 @@
+"""Codebooks and models as files: a zip of NumPy arrays and a JSON header. Nothing is pickled."""
+
+import json
+import os
+import zipfile
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+import bowlab
+from bowlab.core.cache import Entry, read_member
+from bowlab.core.errors import InputError
+from bowlab.core.files import atomically
+from bowlab.features.codebook import Codebook
+from bowlab.features.sift import DenseSIFT
+from bowlab.features.transformer import BagOfWords
+from bowlab.learning.detectors import Detectors
+from bowlab.learning.ensemble import CodebookEnsemble
+
+FORMAT_VERSION = 1
+Saved = Codebook | BagOfWords | CodebookEnsemble
+
+
+def save(thing: Saved, path: str | os.PathLike[str]) -> None:
+    """Write a `Codebook`, or a fitted `BagOfWords` or `CodebookEnsemble`, whole or not at all."""
+    kind = next((k for k in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, k)), None)
+    if kind is None:
+        raise InputError(f"Only codebooks and bowlab's estimators can be saved, not {type(thing)}.")
+    header: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": kind.__name__}
+    header["written_by"] = f"bowlab {bowlab.__version__}"
+    arrays: dict[str, Any] = {}
+    if isinstance(thing, Codebook):
+        codebooks = [thing]
+    else:
+        check_is_fitted(thing)
+        header["settings"] = settings = thing.get_params(deep=False)
+        if isinstance(thing.random_state, np.random.RandomState):
+            settings["random_state"] = None
+        if isinstance(thing, BagOfWords):
+            codebooks = [thing.codebook_]
+            header["codebook_was_given"] = settings.pop("codebook") is not None
+        else:
+            codebooks = thing.codebooks_
+            header |= {"classes": thing.classes_, "multilabel": thing.multilabel_}
+            arrays |= {
+                "thresholds": thing.thresholds_,
+                "member_thresholds": thing.member_thresholds_,
+            }
+            for member, detectors in enumerate(thing.detectors_):
+                arrays |= {f"{name}{member}": value for name, value in vars(detectors).items()}
+    arrays |= {f"words{member}": book.words for member, book in enumerate(codebooks)}
+    header["codebooks"] = [
+        asdict(book.sift)
+        | {"max_side": book.max_side, "method": book.method, "n_points": book.n_points}
+        for book in codebooks
+    ]
+    text = json.dumps(header, indent=1, default=lambda value: value.tolist())
+    with (
+        atomically(Path(path)) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as z,
+    ):
+        z.writestr("bowlab.json", text)
+        for name, array in arrays.items():
+            with z.open(f"{name}.npy", "w", force_zip64=True) as member_file:
+                np.save(member_file, array, allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """What `save` wrote, in this or any earlier release. Loading never runs code from the file.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Codebook(np.eye(5, 128)), f"{folder}/words.bowlab")
+    ...     len(load(f"{folder}/words.bowlab"))
+    5
+    """
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                header = json.loads(archive.read("bowlab.json"))
+                if (version := header["format_version"]) <= FORMAT_VERSION:
+                    names = [name for name in archive.namelist() if name.endswith(".npy")]
+                    return _rebuild(header, {n[:-4]: read_member(archive, n) for n in names})
+        except Exception as error:  # damage shows in many ways
+            raise InputError(
+                f"{path} is damaged, or is not a bowlab model or codebook ({error}). "
+                "Copy it again, or train again."
+            ) from None
+    raise InputError(
+        f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
+        "Upgrade bowlab."
+    )
+
+
+def is_saved_file(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "bowlab.json").exists()
+
+
+def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
+    codebooks = [
+        Codebook(arrays[f"words{member}"], DenseSIFT(book.pop("step"), book.pop("scales")), **book)
+        for member, book in enumerate(header["codebooks"])
+    ]
+    if header["kind"] == "Codebook":
+        return codebooks[0]
+    settings = header["settings"] | {"scales": tuple(header["settings"]["scales"])}
+    if header["kind"] == "BagOfWords":
+        given = codebooks[0] if header["codebook_was_given"] else None
+        transformer = BagOfWords(**settings, codebook=given)
+        transformer.codebook_ = codebooks[0]
+        return transformer
+
+    model = CodebookEnsemble(**settings)
+    model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
+    model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
+    model.codebooks_, model.detectors_ = codebooks, []
+    for member, codebook in enumerate(codebooks):
+        parts: list[Any] = [arrays[f"{field.name}{member}"][()] for field in fields(Detectors)]
+        model.detectors_.append(Detectors(*parts))
+        trial = model.detectors_[-1].scores(np.zeros((1, len(codebook)), np.float32))
+        if not trial[0].shape == model.classes_.shape == model.thresholds_.shape:
+            raise ValueError("its parts do not fit together")
+    return model

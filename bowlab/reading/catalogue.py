@@ -1,0 +1,99 @@
+"""The datasets that have names: what they are, where they lie and how to get them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bowlab.core.cache import cache_folder
+from bowlab.core.errors import InputError, suggestion
+
+DEMOS = ("demo-objects", "demo-textures", "demo-pairs")
+
+
+@dataclass(frozen=True)
+class Archive:
+    url: str
+    checksum: str
+    size: int  # bytes
+
+    @property
+    def filename(self) -> str:
+        return self.url.rsplit("/", 1)[1]
+
+
+_MIRFLICKR = "https://press.liacs.nl/mirflickr/mirflickr25k.v3b"
+ARCHIVES = {
+    "caltech101": [
+        Archive(
+            "https://data.caltech.edu/records/mzrjq-6wc02/files/caltech-101.zip",
+            "sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91",
+            137_414_764,
+        )
+    ],
+    "scenes15": [
+        Archive(
+            "https://web.archive.org/web/20070829035029/http://www-cvr.ai.uiuc.edu/ponce_grp/data/"
+            "scene_categories/scene_categories.zip",
+            "md5:58828019197b2ad0a7efb472e7a85c2a",
+            92_000_000,
+        )
+    ],
+    "mirflickr25k": [
+        Archive(
+            f"{_MIRFLICKR}/mirflickr25k.zip", "md5:a23d0a8564ee84cda5622a6c2f947785", 3_069_184_257
+        ),
+        Archive(
+            f"{_MIRFLICKR}/mirflickr25k_annotations_v080.zip",
+            "md5:aa0138c79892b1b670184d142380948f",
+            207_220,
+        ),
+    ],
+}
+HOW_TO_GET = {
+    "caltech101": "Run `bowlab fetch caltech101` (137 MB).",
+    "scenes15": "Run `bowlab fetch scenes15` (92 MB).",
+    "mirflickr25k": "Run `bowlab fetch mirflickr25k` (3.1 GB).",
+    "mirflickr3k": "Run `bowlab fetch mirflickr3k`, which makes it from MIRFLICKR-25000 (3.1 GB).",
+    "imageclef2012": "Get it from https://www.imageclef.org/2012/photo-flickr/dataset, and unpack "
+    "it as DATA/imageclef2012/{train,test}_images/images/<id>.jpg and "
+    "DATA/imageclef2012/{train,test}_annotations/concepts/<concept>.txt.",
+    "micc-flickr101": "Get it from http://www.micc.unifi.it/vim/datasets/micc-flickr-101/, and "
+    "unpack it as DATA/micc-flickr101/<class>/*.jpg.",
+    "neu-steel": "Get the NEU surface defect database of Song and Yan (Northeastern University, "
+    "China), and put each defect's images in DATA/neu-steel/<defect>/.",
+}
+
+
+class MissingDataset(InputError):
+    """A dataset has a known name, but is not on this machine."""
+
+
+def downloads_folder() -> Path:
+    return cache_folder() / "datasets"
+
+
+def locate(name_or_folder: str | os.PathLike[str]) -> Path:
+    """A name resolves under BOWLAB_DATA, then among the downloads. All else is a folder."""
+    if name_or_folder in DEMOS:
+        from bowlab.reading.demo import demo_folder
+
+        return demo_folder(str(name_or_folder))
+    folder = Path(name_or_folder).expanduser()
+    data = Path(os.environ["BOWLAB_DATA"]).expanduser() if os.environ.get("BOWLAB_DATA") else None
+    places = [data / folder] if data else []
+    if name_or_folder in HOW_TO_GET:
+        places = [*places, downloads_folder() / folder, folder]
+    else:
+        places = [folder, *places]
+    for place in places:
+        if place.is_dir():
+            return Path(os.path.abspath(place))
+    if name_or_folder in HOW_TO_GET:
+        raise MissingDataset(
+            f"The dataset {name_or_folder} is not here. {HOW_TO_GET[str(name_or_folder)]} If you "
+            f"have it as DATA/{name_or_folder}, pass --data DATA or set BOWLAB_DATA."
+        )
+    raise InputError(
+        f"{str(name_or_folder)!r} is neither a folder nor a dataset's name. "
+        + suggestion(name_or_folder, [*DEMOS, *HOW_TO_GET])
+    )

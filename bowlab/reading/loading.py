@@ -1,0 +1,88 @@
+"""From a name or a folder to a checked dataset."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from bowlab.core.errors import InputError, check_integer, listing, warn
+from bowlab.reading.catalogue import locate
+from bowlab.reading.dataset import Dataset
+from bowlab.reading.label_table import find_table, read_labels
+from bowlab.reading.layouts import (
+    LAYOUTS,
+    Record,
+    assemble,
+    class_folders,
+    concept_lists,
+    only_images,
+    visible_files,
+)
+from bowlab.reading.survey import require_readable, survey
+
+SKIP_OPTION = ", or leave them out with --skip-unreadable (skip_unreadable=True)"
+
+
+def load_dataset(
+    name_or_folder: str | os.PathLike[str],
+    labels: str | os.PathLike[str] | None = None,
+    *,
+    max_images: int | None = None,
+    random_state: int = 0,
+    skip_unreadable: bool = False,
+    allow_unlabelled: bool = False,
+) -> Dataset:
+    """Find a dataset's images and labels, and check that every image can be read.
+
+    Parameters
+    ----------
+    name_or_folder : a dataset's name, or a folder with a subfolder per class, with a label
+        table, or in MIRFLICKR's or ImageCLEF's layout.
+    labels : a CSV, TSV or xlsx table. One named ``labels`` inside the folder is found by itself.
+    max_images : keep a stratified sample of this size, drawn with `random_state`.
+    skip_unreadable : leave out such files, and list them in `skipped`, where else they are an
+        error. With `max_images`, only the sample is read.
+    allow_unlabelled : accept a folder without classes, as a source of words.
+
+    Examples
+    --------
+    >>> load_dataset("demo-objects")
+    demo-objects: 240 images, 6 classes
+    """
+    root = locate(name_or_folder)
+    files = visible_files(root)
+    images = only_images(files)
+    if not images:
+        raise InputError(f"{root} holds no images. {LAYOUTS}")
+
+    if table := Path(labels).expanduser() if labels else find_table(root, files):
+        records, skipped = read_labels(table, root, images)
+        reason = f"has no row in {table.name}"
+    else:
+        records, skipped = concept_lists(files) or class_folders(root, images), []
+        reason = "is outside the folders of labelled images"
+    if not records and allow_unlabelled:
+        records = {path: Record() for path in images}
+    if records:
+        skipped += [f"{_shown(path, root)} {reason}" for path in images if path not in records]
+
+    dataset = assemble(root.name, records)
+    if max_images is not None:
+        check_integer("max_images", max_images)
+        dataset = dataset.capped(max_images, random_state)
+    paths = dataset.paths
+    facts = survey(paths) if skip_unreadable else require_readable(paths, SKIP_OPTION)
+    skipped += [
+        f"{_shown(p, root)} {f.problem}" for p, f in zip(paths, facts, strict=True) if f.problem
+    ]
+    dataset = replace(dataset.subset([not fact.problem for fact in facts]), skipped=tuple(skipped))
+    if dataset.y.ndim == 1:
+        dataset = dataset.without(name for name, count in dataset.counts().items() if not count)
+    if skipped:
+        warn(f"Left out of {root.name}:{listing(skipped)}")
+    if len(dataset.classes) < 2 and not (allow_unlabelled and len(dataset)):
+        raise InputError(f"{root} has no labels, or only one class with images. {LAYOUTS}")
+    return dataset
+
+
+def _shown(path: Path, root: Path) -> str:
+    return path.relative_to(root).as_posix()

@@ -1,0 +1,75 @@
+"""Arrays of any common type and layout, brought to one grey form."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from bowlab.core.errors import InputError, check_integer
+
+MAX_SIDE = 1024
+Grey = NDArray[np.uint8] | NDArray[np.float32]
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def to_grey(image: ArrayLike) -> Grey:
+    """A contiguous (height, width) array: uint8 if 8 bits hold it, else float32 in 0 to 1."""
+    pixels = np.asarray(image)
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    if not is_picture or pixels.size == 0 or pixels.dtype.kind not in "buif":
+        raise InputError(
+            "An image must be an array of numbers shaped (height, width), or (height, width, 3) "
+            f"for RGB or 4 for RGBA; got {pixels.dtype} with shape {pixels.shape}."
+        )
+    if pixels.dtype != np.uint8:
+        pixels = _narrowest(pixels)
+    if pixels.ndim == 2:
+        return np.ascontiguousarray(pixels)
+    if pixels.dtype == np.uint8:
+        return flatten(Image.fromarray(pixels))
+    channels = pixels.shape[2]
+    grey = pixels[..., :3] @ _LUMA if channels >= 3 else pixels[..., 0]
+    return 1 - pixels[..., -1] * (1 - grey) if channels % 2 == 0 else grey
+
+
+def flatten(picture: Image.Image) -> NDArray[np.uint8]:
+    """An 8-bit picture in grey, as it would look on white paper."""
+    if picture.has_transparency_data:
+        paper = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
+    if picture.mode == "LAB":
+        picture = picture.getchannel("L")
+    return np.array(picture.convert("L"))
+
+
+def _narrowest(pixels: NDArray[np.generic]) -> Grey:
+    """Scale to 0..1, then return to uint8 if that loses nothing, so that twins stay twins."""
+    low, high = float(pixels.min()), float(pixels.max())
+    if not np.isfinite(high - low):
+        raise InputError("The image has NaN or infinite pixels; replace them with numbers")
+    if pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:
+        low, high = 0, 65535
+    elif low >= 0 and high <= 255:
+        low, high = 0, 1 if high <= 1 else 255
+    # SIFT ignores brightness and contrast, so any other range can simply be stretched.
+    unit = (pixels - np.float64(low) if low else pixels).astype(np.float32)
+    unit /= (high - low) or 1
+    levels = (unit * 255 + 0.5).astype(np.uint8)
+    return levels if abs(unit * 255 - levels).max() < 1e-4 else unit
+
+
+def shrunk_shape(height: int, width: int, max_side: int | None) -> tuple[int, int]:
+    if max_side is None:
+        return height, width
+    check_integer("max_side", max_side)
+    ratio = min(1, max_side / max(height, width))
+    return max(1, round(height * ratio)), max(1, round(width * ratio))
+
+
+def shrink(grey: Grey, max_side: int | None) -> Grey:
+    height, width = shrunk_shape(grey.shape[0], grey.shape[1], max_side)
+    if (height, width) == grey.shape:
+        return grey
+    return np.asarray(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA), grey.dtype)

@@ -1,0 +1,115 @@
+"""What is known of each image before any heavy work: its content, size and soundness."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bowlab.core.cache import Entry, cached_tasks, digest
+from bowlab.core.errors import InputError, listing
+from bowlab.core.parallel import chunks
+from bowlab.reading.images import ImageLike, UnreadableImage, load_pixels
+from bowlab.reading.pixels import Grey
+
+
+class ImageFacts(NamedTuple):
+    height: int  # upright, before any shrinking
+    width: int
+    flat: bool
+    pixels: str  # a hash of the decoded picture, which finds copies in other formats
+    problem: str  # why it cannot be read, or ""
+
+
+_known: dict[str, ImageFacts] = {}  # by content: any subset of a surveyed dataset is free
+
+
+def as_images(images: Iterable[ImageLike]) -> list[ImageLike]:
+    """A list of arrays and absolute paths, which mean the same to a worker elsewhere."""
+    if isinstance(images, str | os.PathLike) or not isinstance(images, Iterable):
+        raise InputError("Pass a list of image paths or arrays, such as load_dataset(...).paths.")
+    return [
+        os.path.abspath(image) if isinstance(image, str | os.PathLike) else np.asarray(image)
+        for image in images
+    ]
+
+
+def name_of(images: Sequence[ImageLike], index: int) -> str:
+    image = images[index]
+    return f"the array at position {index}" if isinstance(image, np.ndarray) else str(image)
+
+
+def content_key(image: ImageLike) -> str:
+    """Changes when the image does; not when it is moved."""
+    if isinstance(image, np.ndarray):
+        return digest(image)
+    try:
+        status = os.stat(image)
+        return _hash_file(
+            image, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        )
+    except OSError:
+        return ""
+
+
+@lru_cache(maxsize=2**20)
+def _hash_file(path: str, *_unchanged: int) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() + os.path.splitext(path)[1].lower()
+
+
+def load_for_task(image: ImageLike, max_side: int | None) -> Grey:
+    """Tasks get only files that were seen before they started, so absence has another cause."""
+    if not isinstance(image, np.ndarray) and not os.path.exists(image):
+        raise InputError(
+            f"A worker cannot see {image}. Every worker needs the image folder at this same path, "
+            "as on a shared file system, until the run ends."
+        )
+    return load_pixels(image, max_side)
+
+
+def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:
+    """Decode each image once in its life, and remember what was found."""
+    keys = [content_key(image) for image in images]
+    new = [index for index, key in enumerate(keys) if key and key not in _known]
+    batches = [new[chunk] for chunk in chunks(len(new))]
+    entries = cached_tasks(
+        "images",
+        [digest([keys[i] for i in batch]) for batch in batches],
+        [partial(_inspect, [images[i] for i in batch]) for batch in batches],
+        "Checking images",
+    )
+    for batch, entry in zip(batches, entries, strict=True):
+        columns = [entry[field].tolist() for field in ImageFacts._fields]
+        _known.update(zip([keys[i] for i in batch], map(ImageFacts, *columns), strict=True))
+    unopened = ImageFacts(0, 0, False, "", "is missing, or may not be opened")
+    return [_known[key] if key else unopened for key in keys]
+
+
+def problems(images: Sequence[ImageLike], facts: Sequence[ImageFacts]) -> list[str]:
+    return [f"{name_of(images, i)} {fact.problem}" for i, fact in enumerate(facts) if fact.problem]
+
+
+def require_readable(images: Sequence[ImageLike], way_out: str = "") -> list[ImageFacts]:
+    facts = survey(images)
+    if found := problems(images, facts):
+        raise InputError(
+            f"{len(found)} of {len(images)} images cannot be read. "
+            f"Repair or remove them{way_out}:{listing(found)}"
+        )
+    return facts
+
+
+def _inspect(images: Sequence[ImageLike]) -> Entry:
+    facts = []
+    for image in images:
+        try:
+            grey = load_for_task(image, None)
+            flat = bool(grey.min() == grey.max())
+            facts.append(ImageFacts(grey.shape[0], grey.shape[1], flat, digest(grey)[:24], ""))
+        except UnreadableImage as error:
+            facts.append(ImageFacts(0, 0, False, "", error.problem))
+    columns = zip(ImageFacts._fields, zip(*facts, strict=True), strict=True)
+    return {field: np.array(column) for field, column in columns}
