@@ -134,7 +134,10 @@ def _write_record(notebook: Any, job: Job, executed: Path) -> None:
     from nbconvert import HTMLExporter
 
     notebook.metadata.papermill.update(input_path=job.path.name, output_path=executed.name)
-    notebook.metadata.pop("widgets", None)  # controls need a live kernel
+    # Controls need a live kernel. Without them, each shows the still picture stored with it.
+    notebook.metadata.pop("widgets", None)
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     nbformat.write(notebook, executed)
     logging.getLogger("traitlets").setLevel(logging.ERROR)
     page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": job.name}})

@@ -37,7 +37,8 @@ class BagOfWords(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> from bowlab import load_dataset
-    >>> BagOfWords(n_words=50, random_state=0).fit_transform(load_dataset("demo-objects").paths).shape
+    >>> paths = load_dataset("demo-objects").paths
+    >>> BagOfWords(n_words=50, random_state=0).fit_transform(paths).shape
     (240, 50)
     """
 

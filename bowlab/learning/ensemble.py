@@ -136,7 +136,7 @@ class CodebookEnsemble(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
-        """Fused scores (n, classes) in 0 to 1. When single-label, each row is scaled to sum to 1."""
+        """Fused scores (n, classes) in 0 to 1. When single-label, rows are scaled to sum to 1."""
         scores = self._scores(X)
         return scores if self.multilabel_ else scores / scores.sum(axis=1, keepdims=True)
 

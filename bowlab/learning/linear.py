@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
 from bowlab.features.encoding import as_vectors
-
 from bowlab.learning.splits import Split, linear_kernels_that_fit
 
 _VOTE_BLOCK = 2**22  # partial margins held at once

@@ -19,7 +19,7 @@ _YES, _NO = (
     {"1", "1.0", "1,0", "true", "yes", "y", "x"},
     {"0", "0.0", "0,0", "false", "no", "n", ""},
 )
-_FORMS = "Its header must be file,label (optionally with split and group), or file and a 0/1 column per label."
+_FORMS = "Its columns must be file and label, or file and a 0/1 column per label."
 
 
 def find_table(root: Path, files: Sequence[Path]) -> Path | None:
@@ -59,7 +59,8 @@ def read_labels(
         where, matches = f"row {number} of {table.name}", finder.find(row[file])
         if len(matches) > 1:
             raise InputError(
-                f"In {where}, {row[file]} could be any of these. Write more of its path:{listing(matches)}"
+                f"In {where}, {row[file]} could be any of these. Write more of its path:"
+                + listing(matches)
             )
         if not matches:
             unmatched.append(f"{row[file] or 'a blank name'} is in {where}, but is no image here")
@@ -121,12 +122,11 @@ def _labels(
             for column in ticked:
                 if row[column].lower() not in _YES | _NO:
                     raise InputError(
-                        f"In row {number} of {table}, {header[column]} is {row[column]!r}, not 0 or 1. {_FORMS}"
+                        f"In row {number} of {table}, {header[column]} is {row[column]!r}, not 0 or 1. "
+                        + _FORMS
                     )
         if unused := [header[column] for column in others if column not in ticked]:
-            warn(
-                f"These columns of {table.name} mark no image, so are not labels: {', '.join(unused)}"
-            )
+            warn(f"Columns of {table.name} that mark no image are not labels: {', '.join(unused)}")
         labels = [{header[c] for c in ticked if row[c].lower() in _YES} for _, row in rows]
     elif others:
         raise InputError(f"{table} has no label column among: {', '.join(header)}. {_FORMS}")
@@ -173,7 +173,7 @@ class _Finder:
         wanted = [part for part in re.split(r"[\\/]", cell) if part not in ("", ".")]
         ranked = defaultdict(list)
         for path, parts, depth in self._by_name.get(wanted[-1].casefold(), []) if wanted else []:
-            # A path from another machine agrees only below the root; a short one, as far as it goes.
+            # A path from another machine agrees below the root; a short one, as far as it goes.
             n = min(len(wanted), depth)
             if "/".join(parts[-n:]).casefold() == "/".join(wanted[-n:]).casefold():
                 ranked[n, n == depth, parts[-n:] == wanted[-n:]].append(path)

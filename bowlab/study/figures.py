@@ -22,7 +22,7 @@ __all__ = ["class_count", "cross_dataset", "ensemble_fusion", "score_correlation
 def _panels(n: int, height: float) -> tuple[Figure, Iterator[Axes]]:
     columns = min(n, 2)
     rows = -(-n // columns)
-    figure = Figure((WIDTH if n > 1 else 0.65 * WIDTH, height * rows))
+    figure = Figure((WIDTH if n > 1 else 0.65 * WIDTH, height * rows), layout="constrained")
     return figure, (figure.add_subplot(rows, columns, index + 1) for index in range(n))
 
 
@@ -95,7 +95,7 @@ def class_count(results: pd.DataFrame) -> Figure:
 def ensemble_fusion(results: pd.DataFrame) -> Figure:
     """Each fusion's gain over the average single codebook, paired by run."""
     datasets = list(results.groupby("dataset", sort=False))
-    figure = Figure((WIDTH, 0.6 + 1.7 * len(datasets)))
+    figure = Figure((WIDTH, 0.6 + 1.7 * len(datasets)), layout="constrained")
     grid = figure.subplots(len(datasets), 2, sharex=True, sharey=True, squeeze=False)
     places, legend = np.arange(len(FUSIONS)), {}
     for row, (dataset, table) in zip(grid, datasets, strict=True):

@@ -44,7 +44,7 @@ def _switch(name: str, value: Any) -> None:
         raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
-_COUNTS = "step n_words n_points n_runs n_dictionaries n_draws random_points split_points"
+_COUNTS = "step n_words n_points n_runs n_dictionaries n_draws n_browse random_points split_points"
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_COUNTS.split(), check_integer),
     "seed": partial(check_integer, minimum=0),

@@ -32,9 +32,11 @@ from bowlab.core.seeds import derive_seed
 from bowlab.core.text import for_spreadsheet
 from bowlab.reading.catalogue import MissingDataset
 from bowlab.reading.dataset import Dataset
+from bowlab.reading.layouts import LAYOUTS
 from bowlab.reading.loading import load_dataset
 from bowlab.study.folders import FORMAT_VERSION, publish
 from bowlab.study.parameters import assignments, check_names, check_values
+from bowlab.study.soundness import warn_of_concerns
 from bowlab.study.style import STYLE
 from bowlab.study.tables import readable_verdicts, to_latex, to_markdown
 
@@ -101,6 +103,7 @@ class Study:
             if dataset.name in loaded:  # two folders of one name
                 dataset = replace(dataset, name=f"{dataset.name} ({len(loaded) + 1})")
             loaded[dataset.name] = dataset
+            warn_of_concerns(dataset)
             self._record["datasets"][dataset.name] = {
                 "images": len(dataset),
                 "classes": len(dataset.classes),
@@ -114,7 +117,7 @@ class Study:
         if allow_unlabelled and not any(dataset.y.ndim == 1 for dataset in loaded.values()):
             raise InputError(
                 "None of these datasets has one class per image, so there is nothing to classify. "
-                "Add one with a folder per class (photos/cat/1.jpg, photos/dog/2.jpg) or labels.csv."
+                + LAYOUTS
             )
         return list(loaded.values())
 

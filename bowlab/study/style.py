@@ -16,7 +16,6 @@ STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.1,
     "lines.markersize": 4.5,
     "errorbar.capsize": 2,
-    "figure.constrained_layout.use": True,
     "figure.dpi": 130,
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # conferences reject the default, Type 3

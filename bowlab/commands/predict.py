@@ -1,0 +1,46 @@
+"""`bowlab predict`: a CSV row of class names and scores for each image."""
+
+import csv
+import sys
+from argparse import Namespace
+from itertools import compress
+
+from bowlab.core.errors import InputError, listing, warn
+from bowlab.core.text import for_spreadsheet
+from bowlab.learning.ensemble import CodebookEnsemble
+from bowlab.learning.storage import load
+from bowlab.reading.layouts import only_images, visible_files
+from bowlab.reading.loading import SKIP_OPTION
+from bowlab.reading.survey import as_images, problems, require_readable, survey
+
+
+def main(options: Namespace) -> int:
+    model = load(options.model)
+    if not isinstance(model, CodebookEnsemble):
+        kind = type(model).__name__
+        raise InputError(
+            f"{options.model} holds a {kind}, which names no classes. Use `bowlab train`."
+        )
+    paths = []
+    for given in options.images:
+        if not (found := only_images(visible_files(given)) if given.is_dir() else [given]):
+            raise InputError(f"{given} holds no images.")
+        paths += found
+    images = as_images(paths)
+    facts = survey(images) if options.skip_unreadable else require_readable(images, SKIP_OPTION)
+    if broken := problems(paths, facts):
+        warn(f"Left out:{listing(broken)}")
+        paths = [path for path, fact in zip(paths, facts, strict=True) if not fact.problem]
+
+    scores, names = model.predict_proba(paths), [str(name) for name in model.classes_]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["file", "labels", *map(for_spreadsheet, names)])
+    for path, row in zip(paths, scores, strict=True):
+        said = (
+            compress(names, row >= model.thresholds_)
+            if model.multilabel_
+            else [names[row.argmax()]]
+        )
+        text = map(for_spreadsheet, [str(path), ";".join(said)])
+        writer.writerow([*text, *(f"{score:.6f}" for score in row)])
+    return 0

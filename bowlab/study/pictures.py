@@ -1,0 +1,117 @@
+"""Pictures of images, descriptors and words, for looking inside the pipeline."""
+
+import os
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from bowlab.features.glyphs import rays
+from bowlab.reading.images import ImageLike, load_pixels
+from bowlab.study.style import RED, STYLE, WIDTH
+
+__all__ = ["confusion", "contact_sheet", "draw_descriptor", "draw_image", "draw_word_map", "patch"]
+
+
+def draw_image(axes: Axes, image: ArrayLike) -> None:
+    """A grey image without ticks. Deeper data than 8 bits is stretched, or it might look black."""
+    pixels = np.asarray(image)
+    low, high = (0, 255) if pixels.dtype == np.uint8 else (None, None)
+    axes.imshow(pixels, cmap="gray", vmin=low, vmax=high)
+    axes.set_axis_off()
+
+
+def patch(image: NDArray[Any], frame: ArrayLike) -> NDArray[Any]:
+    """The pixels under the 4 x 4 cells of the descriptor at `frame`: x, y, scale."""
+    x, y, scale = np.asarray(frame, float)
+    reach = np.arange(-round(6 * scale), round(6 * scale) + 1)
+    return image.take(round(y) + reach, 0, mode="clip").take(round(x) + reach, 1, mode="clip")
+
+
+def draw_descriptor(axes: Axes, frame: ArrayLike, descriptor: NDArray[Any]) -> None:
+    """A descriptor's cells and gradient rays, at its `frame` on an image that is already drawn."""
+    x, y, scale = np.asarray(frame, float)
+    cells = np.array([[[edge, -2], [edge, 2]] for edge in range(-2, 3)])
+    for lines, colour, width in [
+        ([*cells, *cells[..., ::-1]], "gold", 0.6),
+        (rays(descriptor), RED, 1.3),
+    ]:
+        placed = list(np.asarray(lines) * 3 * scale + [x, y])
+        axes.add_collection(LineCollection(placed, colors=colour, linewidths=width), autolim=False)
+
+
+def draw_word_map(
+    axes: Axes, image: ArrayLike, frames: NDArray[Any], indices: ArrayLike, words: NDArray[Any]
+) -> None:
+    """Paint each point of the first scale by its word. Similar words get similar colours."""
+    from scipy.spatial import KDTree
+
+    centred = words - words.mean(axis=0)
+    colours = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -3:]  # three principal axes
+    colours = (colours - colours.min(axis=0)) / np.maximum(np.ptp(colours, axis=0), 1e-9)
+    draw_image(axes, image)
+    if len(frames):
+        first = frames[:, 2] == frames[0, 2]
+        height, width = np.shape(image)
+        stride = max(1, max(height, width) // 256)
+        pixels = np.stack(np.meshgrid(range(0, width, stride), range(0, height, stride)), axis=-1)
+        nearest = KDTree(frames[first, :2]).query(pixels)[1]
+        painted = colours[np.asarray(indices)[first][nearest]]
+        axes.imshow(painted, alpha=0.85, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+
+
+@mpl.rc_context(STYLE)
+def contact_sheet(
+    images: Sequence[ImageLike], titles: Sequence[str] | None = None, columns: int = 8
+) -> Figure:
+    """Paths or arrays in a grid, each under its title."""
+    side = WIDTH / columns
+    labels = [
+        "\n".join(textwrap.shorten(line, 99)[: int(17 * side)] for line in text.splitlines())
+        for text in ([""] * len(images) if titles is None else titles)
+    ]
+    headroom = 0.125 * max((len(label.splitlines()) for label in labels), default=0) + 0.04
+    rows = max(1, -(-len(images) // columns))
+    height = rows * (side + headroom)
+    # Placed by hand: a layout engine and real axes would take a second for a few dozen.
+    figure = Figure((WIDTH, height))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+    axes.set_axis_off()
+    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
+        pixels = load_pixels(
+            image if isinstance(image, str | os.PathLike) else np.asarray(image), 256
+        )
+        x, top = (index % columns + 0.5) * side, index // columns * (side + headroom) + headroom
+        tall, wide = 0.95 * side * np.divide(pixels.shape, max(pixels.shape))
+        low, high = (0, 255) if pixels.dtype == np.uint8 else (None, None)
+        extent = x - wide / 2, x + wide / 2, top + tall, top
+        axes.imshow(pixels, "gray", vmin=low, vmax=high, extent=extent)
+        axes.text(x, top - 0.02, label, size=7, ha="center", va="bottom")
+    return figure
+
+
+@mpl.rc_context(STYLE)
+def confusion(counts: ArrayLike, classes: Sequence[str]) -> Figure:
+    """A (true, predicted) table of image counts, shaded by each cell's share of its row."""
+    table = np.asarray(counts)
+    shares = 100 * table / np.maximum(table.sum(axis=1, keepdims=True), 1)
+    side = float(np.clip(2.6 + 0.2 * len(classes), 4, 14))
+    figure = Figure((side + 0.8, side), layout="constrained")
+    axes = figure.add_subplot(xlabel="Predicted class", ylabel="True class")
+    shading = axes.imshow(shares, "Blues", vmin=0, vmax=100)
+    size = min(8, 600 / len(classes))
+    axes.set_xticks(range(len(classes)), classes, rotation=90, size=size)
+    axes.set_yticks(range(len(classes)), classes, size=size)
+    for row, column in np.argwhere(table) if len(classes) <= 30 else []:
+        colour = "white" if shares[row, column] > 55 else "black"
+        axes.text(
+            column, row, str(table[row, column]), color=colour, size=7, ha="center", va="center"
+        )
+    figure.colorbar(shading, shrink=0.7, label="Share of the true class (%)")
+    return figure

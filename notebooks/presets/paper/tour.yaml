@@ -1,0 +1,3 @@
+datasets: [scenes15]
+max_side: null
+n_words: 1000
