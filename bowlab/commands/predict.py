@@ -4,6 +4,7 @@ import csv
 import sys
 from argparse import Namespace
 from itertools import compress
+from pathlib import Path
 
 from bowlab.core.errors import InputError, listing, warn
 from bowlab.core.text import for_spreadsheet
@@ -21,7 +22,7 @@ def main(options: Namespace) -> int:
         raise InputError(
             f"{options.model} holds a {kind}, which names no classes. Use `bowlab train`."
         )
-    paths = []
+    paths: list[Path] = []
     for given in options.images:
         if not (found := only_images(visible_files(given)) if given.is_dir() else [given]):
             raise InputError(f"{given} holds no images.")

@@ -49,8 +49,8 @@ def main(options: Namespace) -> int:
 
 def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:
     """The jobs that have at least one of their datasets. Each notebook skips its absent ones."""
-    wanted = [job.parameters.get("datasets") for job in jobs]
-    wanted = [names if isinstance(names, list | tuple) else [] for names in wanted]
+    listed = (job.parameters.get("datasets") for job in jobs)
+    wanted = [names if isinstance(names, list | tuple) else [] for names in listed]
     absent = {}
     for name in dict.fromkeys(name for names in wanted for name in names):
         try:

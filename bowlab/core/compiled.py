@@ -14,15 +14,14 @@ from numba.extending import intrinsic
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial kernel that releases the GIL. Its inputs must be finite."""
-    compile_with = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    compile_with: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # no writable folder to keep machine code in
         return numba.njit(**compile_with)(function)
 
 
-@intrinsic
-def larger(_: Any, a: Any, b: Any) -> Any:
+def _larger(_: Any, a: Any, b: Any) -> Any:
     """`max(a, b)` of two floats, in a form that lets a loop around it be vectorised."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -33,6 +32,9 @@ def larger(_: Any, a: Any, b: Any) -> Any:
         return builder.call(maximum, values, fastmath=("fast",))
 
     return a(a, a), generate
+
+
+larger: Any = intrinsic(_larger)
 
 
 def weighted_sum(lanes: int) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -38,7 +38,9 @@ def read_image(path: str | os.PathLike[str], max_side: int | None = MAX_SIDE) ->
     A picture longer than `max_side` is shrunk to it; None keeps every picture's size.
     """
     try:
-        grey = _decode(Path(path))
+        # Given a name, Pillow would map an uncompressed TIFF, and garble it if it is rotated.
+        with open(path, "rb") as file:
+            grey = _decode(file, Path(path))
     except Image.DecompressionBombError:
         raise UnreadableImage(str(path), _TOO_LARGE) from None
     except InputError as error:
@@ -60,11 +62,11 @@ def load_pixels(image: ImageLike, max_side: int | None) -> Grey:
     return read_image(image, max_side)
 
 
-def _decode(path: Path) -> Grey:
+def _decode(file: BinaryIO, path: Path) -> Grey:
     if path.suffix.lower() in _TO_CONVERT.split():
         raise InputError(f"is a {path.suffix[1:].upper()} file; export it as JPEG, PNG or TIFF")
     try:
-        picture = Image.open(path, formats=_FORMATS)
+        picture = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         if path.suffix.lower() in (".tif", ".tiff") and path.stat().st_size:
             return _decode_scientific_tiff(path)

@@ -122,8 +122,8 @@ def _labels(
             for column in ticked:
                 if row[column].lower() not in _YES | _NO:
                     raise InputError(
-                        f"In row {number} of {table}, {header[column]} is {row[column]!r}, not 0 or 1. "
-                        + _FORMS
+                        f"In row {number} of {table}, {header[column]} is {row[column]!r}, "
+                        f"not 0 or 1. {_FORMS}"
                     )
         if unused := [header[column] for column in others if column not in ticked]:
             warn(f"Columns of {table.name} that mark no image are not labels: {', '.join(unused)}")

@@ -1,5 +1,7 @@
 """Arrays of any common type and layout, brought to one grey form."""
 
+from typing import Any, cast
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,7 +46,7 @@ def flatten(picture: Image.Image) -> NDArray[np.uint8]:
     return np.array(picture.convert("L"))
 
 
-def _narrowest(pixels: NDArray[np.generic]) -> Grey:
+def _narrowest(pixels: NDArray[Any]) -> Grey:
     """Scale to 0..1, then return to uint8 if that loses nothing, so that twins stay twins."""
     low, high = float(pixels.min()), float(pixels.max())
     if not np.isfinite(high - low):
@@ -72,4 +74,4 @@ def shrink(grey: Grey, max_side: int | None) -> Grey:
     height, width = shrunk_shape(grey.shape[0], grey.shape[1], max_side)
     if (height, width) == grey.shape:
         return grey
-    return np.asarray(cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA), grey.dtype)
+    return cast(Grey, cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA))

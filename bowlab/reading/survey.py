@@ -48,7 +48,7 @@ def content_key(image: ImageLike) -> str:
     try:
         status = os.stat(image)
         return _hash_file(
-            image, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            str(image), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         )
     except OSError:
         return ""

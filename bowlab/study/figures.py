@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from bowlab.study.claims import FUSIONS, MEASURES, METHODS, SINGLE, f1_points
 from bowlab.study.published import published, published_f1, title
 from bowlab.study.statistics import t_interval
-from bowlab.study.style import BLUE, GREY, INK, RED, STYLE, WIDTH
+from bowlab.study.style import BLUE, COLOURS, GREY, INK, STYLE, WIDTH
 
 __all__ = ["class_count", "cross_dataset", "ensemble_fusion", "score_correlation"]
 
@@ -39,7 +39,7 @@ def cross_dataset(results: pd.DataFrame) -> Figure:
     paper = published("cross_dataset")
     figure, panels = _panels(results.target.nunique(), 2.9)
     for axes, (target, table) in zip(panels, results.groupby("target", sort=False), strict=True):
-        others = cycle([(RED, "^"), ("#2a8a57", "s"), ("#8355a8", "D"), ("#c88a12", "v")])
+        others = cycle(zip(COLOURS[1:], "^sDv", strict=True))
         ours, theirs = [], []
         for source in sorted(table.source.unique(), key=lambda source: source != target):
             own = source == target

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-import matplotlib as mpl
+from cycler import cycler
 
-BLUE, RED, INK, GREY = "#1f5fa8", "#c8372d", "#222222", "#8c8c8c"
+COLOURS = ["#1f5fa8", "#c8372d", "#2a8a57", "#8355a8", "#c88a12"]
+BLUE, RED, INK, GREY = COLOURS[0], COLOURS[1], "#222222", "#8c8c8c"
 WIDTH = 7.0  # inches: the text width of a two-column page
 STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": mpl.cycler(color=[BLUE, RED, "#2a8a57", "#8355a8", "#c88a12"]),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "legend.frameon": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 4.5,

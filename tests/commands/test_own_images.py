@@ -1,0 +1,87 @@
+import io
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, bowlab_process, noise, write_images
+from PIL import Image
+
+import bowlab
+
+
+def test_check_passes_a_sound_folder(cli):
+    code, said, _ = cli("check", "demo-objects")
+    assert code == 0
+    assert "40  astronaut" in said
+    assert "Largest training size that fits: 39" in said
+    assert "No unreadable, flat or identical images." in said
+
+
+def test_check_names_every_fault(cli, tmp_path):
+    write_images(tmp_path, [f"{side}/a/{n}.png" for side in ("train", "test") for n in range(10)])
+    for n in range(20):
+        (folder := tmp_path / ("train", "test")[n % 2] / "b").mkdir(exist_ok=True)
+        Image.fromarray(noise(100 + n, (70, 70))).save(folder / f"{n}.png")
+    Image.open(tmp_path / "train/a/0.png").save(tmp_path / "test/a/copy.bmp")
+    Image.new("L", (48, 40)).save(tmp_path / "train/a/flat.png")
+    (tmp_path / "train/b/broken.jpg").write_bytes(b"no")
+    code, said, _ = cli("check", tmp_path)
+    assert code == 1
+    for finding in [
+        "Files left out: 1\n  train/b/broken.jpg is not a JPEG",
+        "Flat images: 1\n  train/a/flat.png",
+        "both sides of the split: 1\n  test/a/copy.bmp = train/a/0.png",
+        "Image size gives the class away",
+    ]:
+        assert finding in said.replace("\\", "/")
+
+
+@pytest.mark.parametrize(("name", "measure"), [("demo-textures", "accuracy"), ("demo-pairs", "F1")])
+def test_a_model_predicts_the_same_in_another_process(cli, tmp_path, name, measure):
+    code, said, _ = cli("train", name, "--words", 32, "--out", tmp_path / "model")
+    assert code == 0
+    assert measure in said
+    assert "(demo data)" in said
+    dataset, model = bowlab.load_dataset(name), bowlab.load(tmp_path / "model")
+    paths = dataset.paths[::20]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BOWLAB_CACHE", str(tmp_path / "another cache"))
+        table = pd.read_csv(
+            io.StringIO(bowlab_process("predict", tmp_path / "model", *paths).stdout)
+        )
+    assert list(table) == ["file", "labels", *dataset.classes]
+    assert np.allclose(table[dataset.classes], model.predict_proba(paths), atol=1e-6)
+    said = model.predict(paths)
+    expected = [";".join(model.classes_[row == 1]) for row in said] if dataset.multilabel else said
+    assert table.labels.fillna("").tolist() == list(expected)
+
+
+def test_predict_takes_folders_and_keeps_names_as_text(cli, tmp_path):
+    write_images(tmp_path / "in", [f"{name}/{n}.png" for name in ("=1+1", "b") for n in range(8)])
+    assert cli("train", tmp_path / "in", "--words", 4, "--out", tmp_path / "model")[0] == 0
+    (tmp_path / "in/b/broken.png").touch()
+    assert cli("predict", tmp_path / "model", tmp_path / "in")[:2] == (1, "")
+    code, table, said = cli("predict", tmp_path / "model", tmp_path / "in", "--skip-unreadable")
+    assert (code, table.splitlines()[0], table.count("\n")) == (0, "file,labels,'=1+1,b", 17)
+    assert "broken.png is empty" in said
+
+
+def test_train_overwrites_only_models(cli, tmp_path):
+    shutil.copy(ROOT / "README.md", tmp_path / "notes")
+    assert "not a bowlab model" in cli("train", "demo-objects", "--out", tmp_path / "notes")[2]
+    assert (tmp_path / "notes").read_bytes() == (ROOT / "README.md").read_bytes()
+
+
+def test_init_overwrites_nothing(cli, tmp_path):
+    (tmp_path / "01_tour.ipynb").write_text("mine")
+    assert cli("init", tmp_path)[0] == 0
+    assert (tmp_path / "01_tour.ipynb").read_text() == "mine"
+    for name in ("04_cross_dataset.ipynb", "presets/paper/tour.yaml"):
+        assert (tmp_path / name).read_bytes() == (ROOT / "notebooks" / name).read_bytes()
+
+
+def test_a_dataset_displays_its_names_as_text(tmp_path):
+    write_images(tmp_path, ["a.png", "b.png"])
+    (tmp_path / "labels.csv").write_text("file,label\na,<b>\nb,x\n")
+    assert "&lt;b&gt;" in bowlab.load_dataset(tmp_path)._repr_html_()

@@ -1,0 +1,99 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import noise, write_images
+from PIL import Image
+
+import bowlab
+from bowlab.core.cache import entry_files
+from bowlab.features import bags as bags_module
+
+CODEBOOK = bowlab.Codebook(noise(0, (8, 128)) / 3)
+
+
+@pytest.fixture
+def paths(tmp_path, empty_cache):
+    return sorted(write_images(tmp_path, [f"{n:03}.png" for n in range(150)]).iterdir())
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The size of each chunk that was really computed."""
+    sizes, encode_chunk = [], bags_module._encode_chunk
+
+    def counting(images, *rest):
+        sizes.append(len(images))
+        return encode_chunk(images, *rest)
+
+    monkeypatch.setattr(bags_module, "_encode_chunk", counting)
+    return sizes
+
+
+def bags(paths, codebook=CODEBOOK, **settings):
+    return bowlab.encode_images(paths, [codebook], **settings)[0]
+
+
+def test_only_what_changed_is_recomputed(paths, encoded):
+    first = bags(paths)
+    assert np.array_equal(bags(paths), first)
+    assert sum(encoded) == 150
+
+    before = paths[-1].stat()
+    Image.fromarray(noise(999)).save(paths[-1])
+    os.utime(paths[-1], ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` would
+    assert (bags(paths) != first).any(axis=1).nonzero()[0].tolist() == [149]
+    assert encoded[3:] == [22]
+
+
+def test_every_setting_is_in_the_key(paths):
+    results = [
+        bags(paths[:3], **settings)
+        for settings in [{}, {"sigma": 61}, {"pooling": "sum"}, {"assignment": "hard"}]
+    ]
+    for settings in [(bowlab.DenseSIFT(7),), (bowlab.DenseSIFT(6, [2]),), (CODEBOOK.sift, 30)]:
+        results.append(bags(paths[:3], bowlab.Codebook(CODEBOOK.words, *settings)))
+    assert len({result.tobytes() for result in results}) == 7
+
+
+def test_damaged_entries_are_recomputed(paths, encoded):
+    first = bags(paths)
+    cut, flipped, _ = entry_files("bags")
+    cut.write_bytes(cut.read_bytes()[:300])
+    content = bytearray(flipped.read_bytes())
+    content[300] ^= 1
+    flipped.write_bytes(content)
+    assert np.array_equal(bags(paths), first)
+    assert len(encoded) == 3 + 2
+
+
+def test_a_full_disk_costs_only_the_cache(paths, monkeypatch, empty_cache):
+    def full_disk(file, **_):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.warns(bowlab.InputWarning, match="No space"):
+        patch.setattr(np, "savez", full_disk)
+        uncached = bags(paths)
+    assert not entry_files("bags")
+    assert np.array_equal(uncached, bags(paths))
+
+
+def test_two_runs_at_once(paths, encoded):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(bags, [paths, paths])
+    encoded.clear()
+    assert np.array_equal(first, second)
+    assert np.array_equal(first, bags(paths))
+    assert not encoded
+
+
+def test_the_cache_command_touches_only_its_own_files(paths, cli, empty_cache):
+    bags(paths)
+    others = [empty_cache / "thesis.npz", entry_files("bags")[0].with_name("mine.npz")]
+    for path in others:
+        path.write_text("precious")
+    assert "bags              3 files" in cli("cache", "info")[1]
+    assert cli("cache", "clear")[0] == 0
+    assert {path for path in empty_cache.rglob("*") if path.is_file()} == set(others)

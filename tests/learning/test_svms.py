@@ -1,0 +1,91 @@
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+from scipy.spatial.distance import pdist
+from scipy.special import expit
+from sklearn.calibration import _sigmoid_calibration
+from sklearn.metrics import accuracy_score, average_precision_score, balanced_accuracy_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.svm import SVC
+
+import bowlab
+from bowlab.learning.detectors import C_GRID, GAMMA_GRID, calibrate, fit_detectors
+
+
+@pytest.fixture(scope="module")
+def bags(textures):
+    return bowlab.BagOfWords(40, random_state=0).fit_transform(textures.paths)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 7])
+def test_linear_svms_predict_as_scikit_learn(textures, bags, n_classes):
+    dataset = textures.without(textures.classes[n_classes:]).subset(range(7, 40 * n_classes))
+    X, y = bags[7 : 40 * n_classes], dataset.y
+    splits = bowlab.draw_splits(dataset, [1, 20], n_runs=2)
+    (predictions,) = bowlab.classify_splits([X], y, splits, C=3)
+    table = bowlab.accuracies(y, splits, predictions)
+    for split, ours, row in zip(splits, predictions, table.itertuples(), strict=True):
+        theirs = (
+            SVC(kernel="linear", C=3).fit(X[split.train], y[split.train]).predict(X[split.test])
+        )
+        assert np.mean(ours == theirs) > 0.99
+        assert row.accuracy == pytest.approx(accuracy_score(y[split.test], ours))
+        assert row.mean_class_accuracy == pytest.approx(
+            balanced_accuracy_score(y[split.test], ours)
+        )
+
+
+def test_detectors_match_a_plain_grid_search(textures, bags):
+    X, y, folds = bags[::2], textures.indicators[::2, :3], np.arange(140) % 3
+    detectors, held_out = fit_detectors(X, y, folds)
+
+    def margins(C, gamma):
+        options = {"cv": PredefinedSplit(folds), "method": "decision_function"}
+        return np.transpose(
+            [cross_val_predict(SVC(C=C, gamma=gamma), X, t, **options) for t in y.T]
+        )
+
+    def precision(pair):
+        found = margins(*pair)
+        return sum(average_precision_score(y[folds == f], found[folds == f]) for f in range(3))
+
+    median = np.median(pdist(X, "sqeuclidean"))
+    C, gamma = max(((C, g / median) for g in GAMMA_GRID for C in C_GRID), key=precision)
+    assert (detectors.C, detectors.gamma) == pytest.approx((C, gamma))
+    assert np.allclose(
+        held_out, expit(detectors.slope * margins(C, gamma) + detectors.offset), atol=5e-3
+    )
+    plain = [SVC(C=C, gamma=gamma).fit(X, t).decision_function(bags[1::2]) for t in y.T]
+    assert np.allclose(detectors.margins(bags[1::2]), np.transpose(plain), atol=5e-3)
+
+
+def test_calibration_is_platts():
+    random = np.random.default_rng(0)
+    margins = random.normal(size=500)
+    positive = random.random(500) < expit(2 * margins - 1)
+    assert np.allclose(
+        calibrate(margins, positive),
+        np.negative(_sigmoid_calibration(margins, positive)),
+        atol=1e-3,
+    )
+    assert calibrate(-margins, positive)[0] > 0
+
+
+def test_concepts_with_no_one_or_every_positive(bags):
+    y = np.zeros((60, 3), bool)
+    y[5, 1] = y[:, 2] = True
+    detectors, held_out = fit_detectors(bags[:60], y, np.arange(60) % 3)
+    scores = detectors.scores(bags[60:])
+    assert np.isfinite(held_out).all()
+    assert np.all(detectors.slope > 0)
+    assert scores[:, 0].max() < 0.05 < 0.95 < scores[:, 2].min()
+
+
+def test_a_kernel_that_cannot_fit_is_refused_before_any_work(textures, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100_000))
+    with pytest.raises(bowlab.InputError, match=r"kernel matrix needs.*max_images"):
+        bowlab.plan_ensemble(textures.paths, textures.indicators)
+    with pytest.raises(bowlab.InputError, match=r"kernel matrix needs.*n_train"):
+        bowlab.draw_splits(textures, [30])

@@ -1,0 +1,140 @@
+"""Downloads, from a loopback server with archives laid out like the real ones."""
+
+import hashlib
+import io
+import tarfile
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from helpers import noise, run_record
+from PIL import Image
+
+from bowlab import load_dataset
+from bowlab.reading import download
+from bowlab.reading.catalogue import ARCHIVES, Archive
+
+
+def jpeg(seed, shape=(60, 60)):
+    Image.fromarray(noise(seed, shape)).save(buffer := io.BytesIO(), "JPEG")
+    return buffer.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def caltech(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(f"101_ObjectCategories/{name}")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return zipped({"caltech-101/101_ObjectCategories.tar.gz": buffer.getvalue()})
+
+
+IMAGES = {f"{'ab'[n % 2]}/image_{n:04}.jpg": jpeg(n) for n in range(8)}
+
+
+@pytest.fixture
+def offer(monkeypatch, empty_cache):
+    """offer(name, *archives) serves a dataset. With `sent`, the server sends that instead."""
+    replies = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if replies[self.path] is None:
+                return self.send_error(404)
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(replies[self.path])))
+            self.end_headers()
+            self.wfile.write(replies[self.path])
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def serve(name, *contents, sent=...):
+        archives = []
+        for real, content in zip(ARCHIVES[name], contents, strict=True):
+            replies[f"/{real.filename}"] = content if sent is ... else sent
+            url = f"http://127.0.0.1:{server.server_port}/{real.filename}"
+            archives.append(Archive(url, f"md5:{hashlib.md5(content).hexdigest()}", len(content)))
+        monkeypatch.setitem(ARCHIVES, name, archives)
+
+    yield serve
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.parametrize(("name", "pack"), [("caltech101", caltech), ("scenes15", zipped)])
+def test_fetch(offer, cli, name, pack):
+    offer(name, pack(IMAGES))
+    code, _, said = cli("fetch", name)
+    assert code == 0
+    assert said.startswith("Downloading 0.0 MB")
+    assert load_dataset(name).counts().to_dict() == {"a": 4, "b": 4}
+    assert "Downloading" not in cli("fetch", name)[2]
+
+
+def test_mirflickr3k_is_made_from_the_whole(offer, cli, tmp_path, monkeypatch):
+    images = {f"mirflickr/im{n}.jpg": jpeg(n, (375, 500)) for n in (1, 2, 3)}
+    lists = {"sky.txt": "1\n2\n3\n", "sea.txt": "3\n", "sea_r1.txt": "3\n", "README.txt": "Prose"}
+    offer("mirflickr25k", zipped(images | {"mirflickr/meta/tags/tags1.txt": ""}), zipped(lists))
+    (tmp_path / "mirflickr3k.txt").write_text("2\n3\n")
+    monkeypatch.setattr(download, "DATA", tmp_path)
+    assert cli("fetch", "mirflickr3k")[0] == 0
+    small = load_dataset("mirflickr3k")
+    assert (small.classes, small.y.tolist()) == (["sea", "sky"], [[0, 1], [1, 1]])
+    assert Image.open(small.paths[0]).size == (256, 192)
+    assert len(load_dataset("mirflickr25k")) == 3
+
+
+GOOD = zipped(IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "sent"),
+    [
+        ("scenes15", GOOD, None),
+        ("scenes15", GOOD, GOOD[:999]),
+        ("scenes15", GOOD, b"<html>Moved</html>"),
+        ("scenes15", zipped(IMAGES | {"../outside.jpg": b""}), ...),
+        ("caltech101", caltech(IMAGES | {"../../outside.jpg": b""}), ...),
+    ],
+    ids=["dead", "cut short", "a page", "zip with ../", "tar with ../"],
+)
+def test_a_bad_download_leaves_nothing(offer, cli, empty_cache, name, content, sent):
+    offer(name, content, sent=sent)
+    code, _, said = cli("fetch", name)
+    assert code == 1
+    assert "--archive" in said or "pass --data" in said
+    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+def test_an_archive_downloaded_by_hand(offer, cli, tmp_path):
+    offer("scenes15", GOOD, sent=None)
+    (archive := tmp_path / "mine (1).zip").write_bytes(GOOD[:-1])
+    assert "checksum" in cli("fetch", "scenes15", "--archive", archive)[2]
+    archive.write_bytes(GOOD)
+    assert cli("fetch", "scenes15", "--archive", archive, "--data", tmp_path / "data")[0] == 0
+    assert len(load_dataset(tmp_path / "data" / "scenes15")) == 8
+    assert archive.exists()
+
+
+def test_the_paper_preset_fetches_the_small_datasets_and_skips_the_rest(offer, cli, tmp_path):
+    offer("scenes15", GOOD)
+    offer("caltech101", caltech(IMAGES), sent=None)
+    offer("mirflickr25k", b"", b"")
+    notebooks = "ensemble_fusion", "cross_dataset"
+    options = "--preset", "paper", "-p", "n_words", "8", "--out", tmp_path
+    code, _, said = cli("run", *notebooks, *options)
+    assert code == 0
+    assert "Skipped for want of data: ensemble_fusion" in said
+    assert "bowlab fetch mirflickr3k" in said
+    assert "mirflickr25k.zip" not in said
+    assert list(run_record(tmp_path / "cross_dataset")["datasets"]) == ["scenes15"]

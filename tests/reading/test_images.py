@@ -1,0 +1,141 @@
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+import tifffile
+from helpers import noise, write_images
+from PIL import Image
+
+import bowlab
+from bowlab import DenseSIFT, InputError, InputWarning, read_image
+
+GREY = skimage.data.camera()[100:180, 200:300]
+RGB = np.dstack([GREY] * 3)
+TWELVE_BITS = GREY.astype(np.uint16) * 16
+
+
+def descriptors(image):
+    return DenseSIFT().describe(image)[1].astype(int)
+
+
+def assert_twin(image, twin=GREY):
+    assert abs(descriptors(image) - descriptors(twin)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *[("a.png", "PNG"), ("a.tif", "TIFF"), ("a.bmp", "BMP"), ("a.webp", "WEBP")],
+        *[("a.gif", "GIF"), ("a.pgm", "PPM"), ("a.jpg", "PNG"), ("a.JPG", "JPEG")],
+        ("a.jpeg", "JPEG"),
+    ],
+)
+def test_formats(tmp_path, name, kind):
+    Image.fromarray(GREY).save(tmp_path / name, kind, lossless=True, quality=100)
+    assert abs(read_image(tmp_path / name) - GREY.astype(int)).max() <= 2 * (kind == "JPEG")
+    assert len(bowlab.load_dataset(tmp_path, allow_unlabelled=True)) == 1
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P", "CMYK"])
+def test_colour_modes(tmp_path, mode):
+    Image.fromarray(GREY).convert(mode).save(tmp_path / "a.tif")
+    assert_twin(read_image(tmp_path / "a.tif"))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("pixels", [GREY.astype(np.uint16) * 257, TWELVE_BITS], ids=["16", "12"])
+def test_deep_files(tmp_path, pixels, channels, suffix):
+    cv2.imwrite(str(path := tmp_path / f"a{suffix}"), np.dstack([pixels] * channels))
+    assert_twin(read_image(path))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("pixels", [GREY / 255, RGB / 255, GREY * 1e-5, GREY * 40.0 - 3000])
+def test_float_tiffs_keep_their_precision(tmp_path, pixels, dtype):
+    colour = "rgb" if pixels.ndim == 3 else "minisblack"
+    tifffile.imwrite(tmp_path / "a.tif", pixels.astype(dtype), photometric=colour)
+    assert_twin(read_image(tmp_path / "a.tif"))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_a_stack_is_named(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([GREY] * 5).astype(dtype))
+    with pytest.raises(InputError, match=r"a\.tif is a stack of 5 pages"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_transparency_is_white(tmp_path):
+    alpha = np.full_like(GREY, 255)
+    alpha[:, 50:] = 0
+    Image.fromarray(np.dstack([RGB, alpha])).save(tmp_path / "a.png")
+    assert np.array_equal(read_image(tmp_path / "a.png"), np.where(alpha, GREY, 255))
+    Image.fromarray(GREY).convert("P").save(tmp_path / "a.gif", transparency=9, optimize=False)
+    assert np.array_equal(read_image(tmp_path / "a.gif"), np.where(GREY == 9, 255, GREY))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".jpg"])
+@pytest.mark.parametrize(("tag", "turns"), [(3, 2), (6, 1), (8, 3)])
+def test_exif_rotation(tmp_path, suffix, tag, turns):
+    exif = Image.Exif()
+    exif[0x0112] = tag
+    quality = {"quality": 100} if suffix == ".jpg" else {}
+    Image.fromarray(np.rot90(GREY, turns)).save(tmp_path / f"a{suffix}", exif=exif, **quality)
+    assert abs(read_image(tmp_path / f"a{suffix}") - GREY.astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize(
+    "array",
+    [RGB, GREY / 255, RGB / np.float32(255), TWELVE_BITS, np.asfortranarray(RGB), RGB[..., :1]],
+)
+def test_arrays(array):
+    assert_twin(array)
+
+
+def test_blank_images_keep_their_rows_and_are_named_once(tmp_path):
+    Image.new("L", (50, 50), 200).save(tmp_path / "flat.png")
+    Image.fromarray(noise(0, (5, 5))).save(tmp_path / "tiny.png")
+    words = bowlab.BagOfWords(8, random_state=0).fit([GREY])
+    with pytest.warns(InputWarning, match=r"flat\.png\n.*tiny\.png") as notes:
+        bags = words.transform([tmp_path / "flat.png", GREY, tmp_path / "tiny.png"])
+    assert len(notes) == 1
+    assert np.isfinite(bags).all()
+    assert np.array_equal(bags[1], words.transform([GREY])[0])
+
+
+def test_every_broken_file_is_named_or_skipped(tmp_path):
+    write_images(tmp_path, ["a/1.jpg", "a/2.jpg", "b/1.jpg"])
+    broken = {
+        "cut.jpg": (tmp_path / "a/1.jpg").read_bytes()[:900],
+        "empty.png": b"",
+        "page.jpg": b"<html>",
+        "phone.HEIC": b"....ftypheic",
+        "camera.cr2": b"II*\0",
+    }
+    for name, content in broken.items():
+        (tmp_path / "b" / name).write_bytes(content)
+    with pytest.raises(InputError, match=r"5 of 8 .* --skip-unreadable") as error:
+        bowlab.load_dataset(tmp_path)
+    assert all(name in str(error.value) for name in broken)
+    with pytest.warns(InputWarning, match="Left out"):
+        dataset = bowlab.load_dataset(tmp_path, skip_unreadable=True)
+    assert dataset.y.tolist() == [0, 0, 1]
+    assert {line.split()[0] for line in dataset.skipped} == {f"b/{name}" for name in broken}
+
+
+def test_large_photographs_shrink(tmp_path):
+    Image.new("RGB", (4000, 3000)).save(tmp_path / "a.jpg")
+    assert read_image(tmp_path / "a.jpg").shape == (768, 1024)
+    assert read_image(tmp_path / "a.jpg", max_side=None).shape == (3000, 4000)
+
+
+def test_the_pixel_limit_is_read_from_the_header(tmp_path):
+    Image.new("L", (1, 1)).save(path := tmp_path / "a.png")
+    content = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", 14_000, 13_000) + content[24:29]
+    path.write_bytes(content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:])
+    with pytest.raises(InputError, match="179 megapixels"):
+        read_image(path)
