@@ -70,7 +70,7 @@ class CodebookPlan:
     ----------
     images : the paths or arrays to draw descriptors from, uniformly.
     n_words : the size of the codebook.
-    method : "random" takes distinct descriptors as words; "kmeans" then moves them by 25 of
+    method : "random" takes distinct descriptors as words; "kmeans" then moves them by 20 of
         Lloyd's iterations.
     n_points : the descriptors that k-means sees; all of them, if the images have fewer.
     """

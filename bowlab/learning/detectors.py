@@ -1,12 +1,13 @@
 """One calibrated RBF SVM per concept, all on one kernel matrix."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import sklearn
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from bowlab.learning.svm_kernel import solve
 from bowlab.learning.thresholds import mean_average_precision
 
 C_GRID = (1.0, 10.0, 100.0)
@@ -17,6 +18,7 @@ MIN_SLOPE = 1e-3  # of the calibration: a score must never fall as its margin ri
 _BLOCK = 1024  # rows of a kernel that is needed only in passing
 
 Floats = NDArray[np.float64]
+Bags = NDArray[np.floating]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,9 @@ class Detectors:
     gamma: float
 
     def margins(self, bags: NDArray[np.float32]) -> Floats:
-        return _margins(bags, self.support, self.gamma, self.dual, self.intercept)
+        # In float64, so that an image's score does not depend on which others came with it.
+        wide = bags.astype(float), self.support.astype(float)
+        return _margins(*wide, self.gamma, self.dual) + self.intercept
 
     def scores(self, bags: NDArray[np.float32]) -> Floats:
         return expit(self.slope * self.margins(bags) + self.offset)
@@ -46,36 +50,40 @@ def fit_detectors(
     One C and gamma serve all concepts: the pair with the best mean average precision over folds.
     """
     gammas = np.array(GAMMA_GRID) / _median_squared_distance(bags)
+    centred = (bags - bags.mean(axis=0)).astype(np.float32)  # keeps float32 distances accurate
     margins = np.empty((len(gammas), len(C_GRID), *y.shape))
     precision = np.zeros(margins.shape[:2])
     for fold in np.unique(folds):
         held, used = folds == fold, folds != fold
-        kernel = rbf_kernel(bags[used], bags[used], gammas[0])
-        for g, gamma in enumerate(gammas):
+        kernel = rbf_kernel(centred[used], centred[used], gammas[0])
+        across = rbf_kernel(centred[held], centred[used], gammas[0])
+        for g in range(len(gammas)):
             if g:
                 kernel *= kernel
-            duals, intercepts = zip(*(_solve(kernel, y[used], C) for C in C_GRID), strict=True)
-            found = _margins(bags[held], bags[used], gamma, np.hstack(duals), np.hstack(intercepts))
-            for c, part in enumerate(np.hsplit(found, len(C_GRID))):
-                margins[g, c, held] = part
-                precision[g, c] += mean_average_precision(part, y[held])
-        del kernel  # before the next one is made
+                across *= across
+            duals, intercepts = solve(kernel, y[used], C_GRID)
+            found = np.tensordot(across, duals.astype(np.float32), 1) + intercepts
+            for c in range(len(C_GRID)):
+                margins[g, c, held] = found[:, c]
+                precision[g, c] += mean_average_precision(found[:, c], y[held])
+        del kernel, across  # before the next ones are made
 
     best = np.unravel_index(precision.argmax(), precision.shape)
     gamma, C, held_out = float(gammas[best[0]]), C_GRID[best[1]], margins[best]
     slope, offset = np.transpose([calibrate(*pair) for pair in zip(held_out.T, y.T, strict=True)])
-    dual, intercept = _solve(rbf_kernel(bags, bags, gamma), y, C)
+    duals, (intercept,) = solve(rbf_kernel(centred, centred, gamma), y, (C,))
+    dual = duals[:, 0]
     supports = dual.any(axis=1)
     detectors = Detectors(bags[supports], dual[supports], intercept, slope, offset, C, gamma)
     return detectors, expit(slope * held_out + offset)
 
 
-def rbf_kernel(a: NDArray[np.float32], b: NDArray[np.float32], gamma: float) -> Floats:
+def rbf_kernel(a: Bags, b: Bags, gamma: float) -> NDArray[Any]:
     """exp(-gamma |a - b|²), computed in place: the result is the only large array."""
-    left, right = a.astype(float), b.astype(float)
-    kernel = (2 * gamma * left) @ right.T
-    kernel -= gamma * np.square(left).sum(axis=1)[:, None]
-    kernel -= gamma * np.square(right).sum(axis=1)
+    gamma = float(gamma)  # a NumPy float would widen float32
+    kernel = (2 * gamma * a) @ b.T
+    kernel -= gamma * np.square(a).sum(axis=1)[:, None]
+    kernel -= gamma * np.square(b).sum(axis=1)
     return np.exp(kernel, out=kernel)
 
 
@@ -106,27 +114,6 @@ def _median_squared_distance(bags: NDArray[np.float32]) -> float:
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
-def _solve(kernel: Floats, y: NDArray[np.bool_], C: float) -> tuple[Floats, Floats]:
-    """Dual coefficients (n, concepts) and intercepts. A one-sided concept gets a constant ±1."""
-    from sklearn.svm import SVC
-
-    dual, intercept = np.zeros(y.shape), np.where(y[0], 1.0, -1.0)
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        for concept in np.flatnonzero(y.any(axis=0) & ~y.all(axis=0)):
-            svm = SVC(kernel="precomputed", C=C).fit(kernel, y[:, concept])
-            dual[svm.support_, concept], intercept[concept] = svm.dual_coef_[0], svm.intercept_[0]
-    return dual, intercept
-
-
-def _margins(
-    bags: NDArray[np.float32],
-    support: NDArray[np.float32],
-    gamma: float,
-    dual: Floats,
-    bias: Floats,
-) -> Floats:
-    margins = np.empty((len(bags), len(bias)))
-    for start in range(0, len(bags), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        margins[rows] = rbf_kernel(bags[rows], support, gamma) @ dual + bias
-    return margins
+def _margins(bags: Bags, support: Bags, gamma: float, dual: Floats) -> Floats:
+    blocks = (bags[start : start + _BLOCK] for start in range(0, max(len(bags), 1), _BLOCK))
+    return np.vstack([rbf_kernel(block, support, gamma) @ dual for block in blocks])

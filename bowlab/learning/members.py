@@ -114,7 +114,7 @@ def training_folds(y: NDArray[np.bool_], groups: ArrayLike | None, seed: int) ->
 
 def rbf_kernels_that_fit(n_images: int) -> int:
     way_out = f"Train on fewer than these {n_images:,} images (max_images; half need a quarter)"
-    return kernels_that_fit(8 * n_images**2, way_out)
+    return kernels_that_fit(4 * n_images**2, way_out)
 
 
 def _truth(y: ArrayLike, n_images: int) -> NDArray[np.bool_]:

@@ -14,7 +14,8 @@ import bowlab
 from bowlab.core.parallel import run_tasks
 
 distributed = pytest.importorskip("distributed")
-STUDY = ["run", "cross_dataset", "ensemble_fusion", "-p", "n_runs", "2", "-p", "n_words", "32"]
+STUDY = ["run", "cross_dataset", "ensemble_fusion", "-p", "datasets", "[demo-objects]"]
+STUDY += ["-p", "n_runs", "2", "-p", "n_words", "32", "-p", "n_members", "2"]
 
 
 def start(folder, *options):

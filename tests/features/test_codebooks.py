@@ -45,10 +45,11 @@ def test_random_words_are_distinct_on_blank_backgrounds():
 
 
 def test_kmeans_is_lloyd_on_every_point_drawn(textures):
-    codebook = learn(textures.paths, 4, method="kmeans", n_points=3000, random_state=1)
-    sample = bowlab.sample_descriptors(textures.paths, 3000, random_state=1).astype(float)
-    centres = sample[:4]
-    for _ in range(25):
+    images = [*textures.paths, np.zeros((200, 200))]  # flat patches count each time
+    codebook = learn(images, 4, method="kmeans", n_points=3000, random_state=1)
+    sample = bowlab.sample_descriptors(images, 3000, random_state=1).astype(float)
+    centres = sample[np.sort(np.unique(sample, axis=0, return_index=True)[1])[:4]]
+    for _ in range(20):
         nearest = cdist(sample, centres).argmin(axis=1)
         centres = np.array([sample[nearest == word].mean(axis=0) for word in range(4)])
     assert codebook.n_points == 3000

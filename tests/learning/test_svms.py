@@ -3,6 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 from sklearn.calibration import _sigmoid_calibration
@@ -11,7 +13,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 
 import bowlab
-from bowlab.learning.detectors import C_GRID, GAMMA_GRID, calibrate, fit_detectors
+from bowlab.learning.detectors import C_GRID, GAMMA_GRID, calibrate, fit_detectors, rbf_kernel
+from bowlab.learning.svm_kernel import solve
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +62,20 @@ def test_detectors_match_a_plain_grid_search(textures, bags):
     )
     plain = [SVC(C=C, gamma=gamma).fit(X, t).decision_function(bags[1::2]) for t in y.T]
     assert np.allclose(detectors.margins(bags[1::2]), np.transpose(plain), atol=5e-3)
+
+
+@given(st.integers(2, 80), st.integers(1, 6), st.floats(0.05, 0.95), st.integers(0, 999))
+def test_the_solver_reaches_libsvms_optimum(n, dimensions, share, seed):
+    random = np.random.default_rng(seed)
+    X = random.integers(0, 4, (n, dimensions)).astype(np.float32)  # so some points coincide
+    y = np.r_[True, False, random.random(n - 2) < share]
+    kernel, signs = rbf_kernel(X, X, 0.3), np.where(y, 1, -1)
+    duals, intercepts = solve(kernel, y[:, None], (0.01, *C_GRID))
+    for C, dual, (intercept,) in zip((0.01, *C_GRID), duals[..., 0].T, intercepts, strict=True):
+        assert abs(dual.sum()) < 1e-9
+        assert np.all((signs * dual >= 0) & (signs * dual <= C))
+        svm = SVC(kernel="precomputed", C=C, tol=1e-6).fit(kernel, y)
+        assert np.allclose(kernel @ dual + intercept, svm.decision_function(kernel), atol=0.01)
 
 
 def test_calibration_is_platts():

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import matplotlib
 import pandas as pd
 import pytest
 from helpers import run_record
@@ -56,7 +57,8 @@ def test_bad_parameters(parameters, message):
 
 
 @pytest.fixture
-def awkward(tmp_path):
+def awkward(tmp_path, monkeypatch):
+    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")  # text that can be read back
     study, table = Study("trial", out=tmp_path), pd.DataFrame({"class": NAMES, "f1": -1.0})
     study.table("classes", table, " ".join(NAMES))
     study.figure("confusion", pictures.confusion([[1] * 5] * 5, NAMES), "A caption.")
@@ -67,9 +69,8 @@ def awkward(tmp_path):
 def test_class_names_stay_text(awkward):
     assert pd.read_csv(awkward / "results.csv").to_numpy()[3].tolist() == ["'=1+1", -1.0]
     assert "| &lt;b> |" in (awkward / "tables/classes.md").read_text(encoding="utf-8")
-    # Matplotlib notes each string in a comment, and draws a dollar only if it is not mathematics.
-    ElementTree.parse(awkward / "figures/confusion.svg")
-    assert "DejaVuSans-24" in (awkward / "figures/confusion.svg").read_text(encoding="utf-8")
+    drawn = ElementTree.parse(awkward / "figures/confusion.svg").iterfind(".//{*}text")
+    assert set(NAMES) <= {element.text for element in drawn}
     assert b"/Type3" not in (awkward / "figures/confusion.pdf").read_bytes()
 
 

@@ -1,0 +1,1 @@
+"""bowlab beside its peers. `python -m benchmarks --help` says how to run them."""

@@ -1,0 +1,130 @@
+"""Whole stages of the studies: encoding files, training SVMs, two workers, a cached rerun."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import cv2
+import joblib
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.special import logit
+from sklearn.svm import SVC
+
+import bowlab
+from benchmarks import peers
+from benchmarks.timing import empty_cache, race, report, row, scenes
+from bowlab.commands.notebooks import plan_jobs
+from bowlab.learning.detectors import C_GRID, GAMMA_GRID
+from bowlab.learning.members import PAPER_SIFT, training_folds
+
+
+def _dictionaries(paths: list[Path], n: int = 1) -> list[bowlab.Codebook]:
+    return bowlab.learn_codebooks(bowlab.CodebookPlan(paths, random_state=s) for s in range(n))
+
+
+def files_to_bags() -> None:
+    paths = scenes(60).paths
+    (book,) = _dictionaries(paths)
+    points = [peers.keypoints(book.sift.describe(bowlab.read_image(path))[0]) for path in paths]
+
+    def plainly() -> np.ndarray:
+        images = (cv2.imread(path, cv2.IMREAD_GRAYSCALE) for path in paths)
+        described = map(peers.opencv_sift, images, points)
+        return np.array([peers.plain_soft_max(one, book.words) for one in described])
+
+    ours = partial(bowlab.encode_images, paths, [book])
+    results = race({"bowlab": ours, "plain recipe": plainly}, 7)
+    close = (abs(results["bowlab"].value[0] - results["plain recipe"].value) < 0.02).mean()
+    work = f"files to bags, dictionary settings, {len(paths)} images"
+    report(work, results, "plain recipe", f"{close:.2%} of entries within 0.02", close > 0.999)
+
+
+def svms() -> None:
+    dataset = bowlab.load_dataset("scenes15")
+    (bags,) = bowlab.encode_images(dataset.paths, _dictionaries(dataset.paths[::20]))
+    splits = bowlab.draw_splits(dataset, [5, 30, 100], n_runs=2)
+
+    def plainly() -> list[np.ndarray]:
+        svm = SVC(kernel="linear")
+        return [svm.fit(bags[s.train], dataset.y[s.train]).predict(bags[s.test]) for s in splits]
+
+    ours = partial(bowlab.classify_splits, [bags], dataset.y, splits)
+    results = race({"bowlab": lambda: ours()[0], "scikit-learn": plainly}, 3)
+    same = np.equal(*(np.concatenate(result.value) for result in results.values())).mean()
+    work = "linear SVMs, 15-Scenes, 3 sizes × 2 splits"
+    report(work, results, "scikit-learn", f"{same:.3%} the same", same > 0.999)
+    _detectors()
+
+
+def _detectors() -> None:
+    train, test = bowlab.split_dataset(bowlab.load_dataset("mirflickr3k", max_images=1600))
+    books = bowlab.learn_codebooks([bowlab.CodebookPlan(train.paths, 512, sift=PAPER_SIFT)])
+    a, b = (bowlab.encode_images(p.paths, books, "hard", pooling="mean") for p in (train, test))
+    y = train.indicators[:, ::4]  # fewer concepts share the kernel less, which favours the peer
+    unit = 1 / np.median(pdist(a[0], "sqeuclidean"))
+    grid = [{"C": C, "gamma": gamma * unit} for gamma in GAMMA_GRID for C in C_GRID]
+    contenders = {
+        "bowlab": lambda: logit(bowlab.score_members(a, y, b).test[0]),
+        "scikit-learn": partial(
+            peers.plain_detectors, a[0], y, training_folds(y, None, 0), b[0], grid
+        ),
+    }
+    results = race(contenders, 3)
+    # Calibration is a straight line from margins to logits, so equal SVMs correlate perfectly.
+    lowest = min(
+        np.corrcoef(p, q)[0, 1] for p, q in zip(*(r.value.T for r in results.values()), strict=True)
+    )
+    work = f"RBF SVMs with their search, {len(train)} images, {y.shape[1]} concepts"
+    report(work, results, "scikit-learn", f"margins correlate {lowest:.6f}", lowest > 0.9999)
+
+
+def workers() -> None:
+    from distributed import LocalCluster
+
+    paths = scenes(768).paths
+    encode = partial(bowlab.encode_images, paths, _dictionaries(paths, 2))
+
+    def on_threads(n: int) -> list[np.ndarray]:
+        with joblib.parallel_config("threading", n_jobs=n):
+            return encode()
+
+    def on_dask(cluster: LocalCluster) -> list[np.ndarray]:
+        with mock.patch.dict(os.environ, BOWLAB_SCHEDULER=cluster.scheduler_address):
+            return encode()
+
+    def compare(kind: str, run: Callable, one: object, two: object) -> None:
+        results = race({"bowlab": partial(run, two), "one of them": partial(run, one)}, 3)
+        same = np.array_equal(*(result.value for result in results.values()))
+        work = f"two {kind}, {len(paths)} images, 2 dictionaries"
+        report(work, results, "one of them", "identical bags" if same else "other bags", same)
+
+    compare("threads", on_threads, 1, 2)
+    cluster = partial(LocalCluster, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+    with cluster(n_workers=1) as one, cluster(n_workers=2) as two:
+        compare("Dask workers", on_dask, one, two)
+
+
+def rerun() -> None:
+    def seconds(name: str, out: str) -> float:
+        start, jobs = time.perf_counter(), str(os.cpu_count())
+        command = [sys.executable, "-m", "bowlab", "run", name, "--out", out, "--jobs", jobs]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    with empty_cache() as folder:
+        for job in plan_jobs([], "demo", {}):
+            first, again = seconds(job.name, folder), seconds(job.name, folder)
+            row(
+                f"`bowlab run {job.name}` again, demo",
+                f"{again:.1f} s",
+                "its first run",
+                f"{first:.1f} s",
+                "",
+                "",
+            )

@@ -1,0 +1,51 @@
+"""How contenders are timed, and on what."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from statistics import median
+from typing import Any, NamedTuple
+from unittest import mock
+
+import bowlab
+
+
+class Result(NamedTuple):
+    seconds: float
+    value: Any
+
+
+def race(contenders: dict[str, Callable[[], Any]], repeats: int) -> dict[str, Result]:
+    """Median times. The order is reversed each round, and no round sees cached work."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    values = {}
+    for repeat in range(repeats):
+        for name in list(contenders)[:: -1 if repeat % 2 else 1]:
+            with empty_cache():
+                start = time.perf_counter()
+                values[name] = contenders[name]()
+                times[name].append(time.perf_counter() - start)
+    return {name: Result(median(times[name]), values[name]) for name in contenders}
+
+
+@contextmanager
+def empty_cache() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, BOWLAB_CACHE=folder):
+        yield folder
+
+
+def report(work: str, results: dict[str, Result], peer: str, check: str, agrees: bool) -> None:
+    ours, theirs = results["bowlab"].seconds, results[peer].seconds
+    row(work, f"{ours:.3g} s", peer, f"{theirs:.3g} s", f"{theirs / ours:.2f}", check)
+    if not agrees:
+        raise SystemExit(f"{work}: bowlab and {peer} do not compute the same thing.")
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def scenes(n: int) -> bowlab.Dataset:
+    return bowlab.load_dataset("scenes15", max_images=n)
