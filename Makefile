@@ -26,5 +26,5 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".$(if $(filter-out study,$*),[$*])"
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter-out study,$*),[$*])"
 	touch $@

@@ -78,13 +78,14 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     with warnings.catch_warnings():
-        show = warnings.showwarning
+        show, said = warnings.showwarning, set()
 
         def show_plainly(message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
-            if issubclass(category, InputWarning):
-                print(f"Note: {message}", file=sys.stderr)
-            else:
+            if not issubclass(category, InputWarning):
                 show(message, category, *rest, **more)
+            elif str(message) not in said:
+                said.add(str(message))
+                print(f"Note: {message}", file=sys.stderr)
 
         warnings.showwarning = show_plainly
         try:

@@ -59,7 +59,9 @@ def test_a_model_predicts_the_same_in_another_process(cli, tmp_path, name, measu
 
 def test_predict_takes_folders_and_keeps_names_as_text(cli, tmp_path):
     write_images(tmp_path / "in", [f"{name}/{n}.png" for name in ("=1+1", "b") for n in range(8)])
-    assert cli("train", tmp_path / "in", "--words", 4, "--out", tmp_path / "model")[0] == 0
+    Image.new("L", (48, 40)).save(tmp_path / "in/b/0.png")
+    code, _, said = cli("train", tmp_path / "in", "--words", 4, "--out", tmp_path / "model")
+    assert (code, said.count("0.png")) == (0, 1)  # the flat image, named once
     (tmp_path / "in/b/broken.png").touch()
     assert cli("predict", tmp_path / "model", tmp_path / "in")[:2] == (1, "")
     code, table, said = cli("predict", tmp_path / "model", tmp_path / "in", "--skip-unreadable")
