@@ -9,7 +9,8 @@ import bowlab
 from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
 from bowlab.features import words as learning
-from bowlab.features.encoding import Encoding, Quantiser
+from bowlab.features.encoding import Encoder, Encoding
+from bowlab.features.quantiser import Quantiser
 from bowlab.learning.members import PAPER_SIFT
 
 DICTIONARY_SIFT = bowlab.DenseSIFT()
@@ -68,7 +69,8 @@ def _assignment(described: list[np.ndarray], words: np.ndarray, kind: str) -> No
         "bare product": lambda: [np.matmul(d, columns, out=out[: len(d)]) for d in floats]
     }
     if kind == "soft":
-        contenders["bowlab"] = lambda: [quantiser.encode(d, Encoding()) for d in described]
+        encoder = Encoder(words, Encoding())
+        contenders["bowlab"] = lambda: [encoder.encode(d) for d in described]
         contenders["plain recipe"] = lambda: [peers.plain_soft_max(d, words) for d in floats]
     else:
         index = faiss.IndexFlatL2(128)

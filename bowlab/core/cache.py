@@ -3,7 +3,9 @@
 import hashlib
 import os
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,12 @@ from numpy.typing import NDArray
 
 from bowlab.core.errors import warn
 from bowlab.core.files import atomically
-from bowlab.core.parallel import Task, run_tasks
+from bowlab.core.parallel import Task, inside_task, run_tasks
 
 # Raise a kind's version when its results change. Keys hold the content of their inputs, so what
 # comes downstream follows, except that codebooks and bags both depend on reading and on SIFT.
 VERSIONS = {"images": 1, "codebooks": 1, "bags": 1, "scores": 1, "predictions": 1}
+VERSIONS |= {"coverage": 1, "trials": 1}  # these span the others, whose versions are in their keys
 Entry = dict[str, NDArray[Any]]
 
 
@@ -39,26 +42,38 @@ def digest(*parts: object) -> str:
     return hashed.hexdigest()
 
 
+def brief_repr(settings: Any) -> str:
+    """Leaves out keyword-only fields at their default, so that a new option changes no old key."""
+    values = [(field, getattr(settings, field.name)) for field in fields(settings)]
+    shown = [f"{f.name}={value!r}" for f, value in values if not f.kw_only or value != f.default]
+    return f"{type(settings).__name__}({', '.join(shown)})"
+
+
 def cached(
-    kind: str, keys: Sequence[str], compute: Callable[[list[int]], Iterable[Entry]]
+    kind: str,
+    keys: Sequence[str],
+    compute: Callable[[list[int]], Iterable[Entry]],
+    keep: bool = True,
 ) -> Iterator[tuple[int, Entry]]:
     """Yield (index, entry) for every key, in no fixed order.
 
     `compute` gets the indices that are absent or damaged, and yields their entries in that order.
-    Each is stored as it arrives, so an interrupted run resumes.
+    Each is stored as it arrives, so an interrupted run resumes. The steps within a task are not
+    cached: its own result is.
     """
     folder = cache_folder() / "work" / f"{kind}-v{VERSIONS[kind]}"
-    missing = []
+    keep = keep and not inside_task()
+    missing = defaultdict(list)  # a key that is asked for twice is computed once
     for index, key in enumerate(keys):
-        if (entry := _load(folder / f"{key}.npz")) is None:
-            missing.append(index)
+        if keep and (entry := _load(folder / f"{key}.npz")) is not None:
+            yield index, entry
         else:
-            yield index, entry
+            missing[key].append(index)
     if missing:
-        writable = True
-        for index, entry in zip(missing, compute(missing), strict=True):
-            writable = writable and _store(folder / f"{keys[index]}.npz", entry)
-            yield index, entry
+        entries = compute([indices[0] for indices in missing.values()])
+        for (key, indices), entry in zip(missing.items(), entries, strict=True):
+            keep = keep and _store(folder / f"{key}.npz", entry)
+            yield from ((index, entry) for index in indices)
 
 
 def cached_tasks(

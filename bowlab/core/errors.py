@@ -42,6 +42,11 @@ def check_integer(name: str, value: object, minimum: int = 1) -> None:
         raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}.")
 
 
+def check_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+
+
 def check_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a number above 0, not {value!r}.")

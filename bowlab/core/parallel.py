@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ T = TypeVar("T")
 Task = Callable[[], Any]
 CHUNK = 64  # images to a task, and to a cache entry
 seconds_spent: defaultdict[str, float] = defaultdict(float)  # by label, for run records
+_in_task = ContextVar("in_task", default=False)
+inside_task = _in_task.get
 
 
 def chunks(n: int) -> list[slice]:
@@ -46,8 +49,12 @@ def run_tasks(
     """Yield each task's result, in order. `max_jobs` caps the threads of this machine.
 
     A task carries its own arguments (use `functools.partial`). Dask then keeps them with the
-    scheduler, so the tasks of a worker that dies can run elsewhere.
+    scheduler, so the tasks of a worker that dies can run elsewhere. Tasks that a task starts
+    simply run in turn.
     """
+    if inside_task():
+        yield from (task() for task in tasks)
+        return
     with _backend(max_jobs):
         parallel = joblib.Parallel(return_as="generator", batch_size=1)
     with _one_thread(), progress_bar(label, len(tasks)) as bar:
@@ -120,4 +127,8 @@ def _run(task: Callable[[], T]) -> T:
     _pools().limit(limits=1)
     if cv2.getNumThreads() != 1:
         cv2.setNumThreads(1)
-    return task()
+    outside = _in_task.set(True)
+    try:
+        return task()
+    finally:
+        _in_task.reset(outside)

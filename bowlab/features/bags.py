@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.errors import listing, warn
+from bowlab.core.memory import how_many_fit
 from bowlab.core.parallel import chunks, run_tasks
-from bowlab.features.codebook import Codebook
-from bowlab.features.encoding import Encoding, Quantiser
+from bowlab.features.codebook import Codebook, codebook_key
+from bowlab.features.encoding import Encoder, Encoding
+from bowlab.features.sampling import Describer
 from bowlab.reading.images import ImageLike, UnreadableImage
-from bowlab.reading.survey import as_images, content_key, load_for_task, name_of, require_readable
+from bowlab.reading.survey import as_images, content_key, name_of, require_readable
+
+WIDEST_CACHED = 25_000  # numbers to a bag; wider ones would fill a disk
 
 
 def encode_images(
@@ -22,6 +26,8 @@ def encode_images(
     assignment: str = "soft",
     sigma: float = 60,
     pooling: str = "max",
+    *,
+    pyramid: int = 0,
 ) -> list[NDArray[np.float32]]:
     """For each codebook, the bags (images, words) of paths or arrays; see `encode`.
 
@@ -32,15 +38,17 @@ def encode_images(
     [(3, 5)]
     """
     images, codebooks = as_images(images), list(codebooks)
-    encoding = Encoding(assignment, sigma, pooling)
+    encoding = Encoding(assignment, sigma, pooling, pyramid=pyramid)
+    widths = [Encoder(book.words, encoding, book.mixture).width for book in codebooks]
     for codebook in codebooks[:1]:
-        Quantiser(codebook.words).warn_if_uniform(encoding)
+        encoding.warn_if_uniform(codebook.words)
+    bags_that_fit(len(images), sum(widths))
     contents = [content_key(image) for image in images]
     if not all(contents):
         require_readable(images)
     parts = chunks(len(images))
     part_keys = [digest(contents[part]) for part in parts]
-    book_keys = [digest(book.words, book.sift, book.max_side, encoding) for book in codebooks]
+    book_keys = [digest(*codebook_key(book), encoding) for book in codebooks]
     pairs = list(np.ndindex(len(parts), len(codebooks)))
 
     def compute(todo: list[int]) -> Iterator[Entry]:
@@ -51,11 +59,11 @@ def encode_images(
         for entries in run_tasks(tasks, "Encoding images"):
             yield from entries
 
-    bags = [np.empty((len(images), len(codebook)), np.float32) for codebook in codebooks]
+    bags = [np.empty((len(images), width), np.float32) for width in widths]
     blank = np.zeros(len(images), bool)
     keys = [digest(part_keys[part], book_keys[book]) for part, book in pairs]
     try:
-        for index, entry in cached("bags", keys, compute):
+        for index, entry in cached("bags", keys, compute, max(widths, default=0) <= WIDEST_CACHED):
             part, book = pairs[index]
             bags[book][parts[part]] = entry["bags"]
             blank[parts[part]] |= entry["blank"]
@@ -64,23 +72,31 @@ def encode_images(
         raise
     if blank.any():
         names = listing(name_of(images, int(index)) for index in np.flatnonzero(blank))
-        warn(f"These images are flat, or smaller than the grid, so their bags say nothing:{names}")
+        warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")
     return bags
+
+
+def bags_that_fit(n_images: int, width: int) -> int:
+    what = f"Holding {n_images:,} bags of {width:,} numbers"
+    way_out = "Lower n_words, pyramid or the number of images"
+    return how_many_fit(what, 4 * n_images * width, way_out, in_tasks=False)
 
 
 def _encode_chunk(
     images: Sequence[ImageLike], codebooks: Sequence[Codebook], encoding: Encoding
 ) -> list[Entry]:
-    quantisers = [Quantiser(codebook.words) for codebook in codebooks]
-    settings = [(codebook.sift, codebook.max_side) for codebook in codebooks]
-    bags = [np.empty((len(images), len(codebook)), np.float32) for codebook in codebooks]
+    encoders = [Encoder(book.words, encoding, book.mixture) for book in codebooks]
+    describers = [Describer(book.sift, book.max_side) for book in codebooks]
+    bags = [np.empty((len(images), encoder.width), np.float32) for encoder in encoders]
     blank = np.empty((len(codebooks), len(images)), bool)
     for row, image in enumerate(images):
-        for sift, max_side in dict.fromkeys(settings):
-            _, descriptors = sift.describe(load_for_task(image, max_side))
+        for how in dict.fromkeys(describers):
+            positions, descriptors = how.describe(image)
             is_blank = descriptors.max(initial=0) == 0
-            for book, setting in enumerate(settings):
-                if setting == (sift, max_side):
-                    bags[book][row] = quantisers[book].encode(descriptors, encoding)
+            for book, codebook in enumerate(codebooks):
+                if describers[book] == how:
+                    pca = codebook.projection
+                    points = pca.apply(descriptors, positions) if pca else descriptors
+                    bags[book][row] = encoders[book].encode(points, positions)
                     blank[book, row] = is_blank
     return [{"bags": b, "blank": flags} for b, flags in zip(bags, blank, strict=True)]

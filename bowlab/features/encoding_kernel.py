@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bowlab.core.compiled import kernel, larger
 
 _LOWEST = f32(-3e38)
+_NEGLIGIBLE = f32(1e-6)  # of the largest weight
 
 
 @kernel
@@ -75,3 +76,31 @@ def pool_soft(
         else:
             for j in range(len(bag)):
                 bag[j] += weights[j] * share
+
+
+@kernel
+def add_residuals(
+    points: NDArray[np.generic], indices: NDArray[np.intp], words: NDArray[f32], sums: NDArray[f32]
+) -> None:
+    for i, word in enumerate(indices):
+        for j in range(points.shape[1]):
+            sums[word, j] += f32(points[i, j]) - words[word, j]
+
+
+@kernel
+def add_moments(
+    products: NDArray[f32], half_norms: NDArray[f32], powers: NDArray[f32], sums: NDArray[f32]
+) -> None:
+    """Add each row of `powers` to every word's `sums`, in proportion to exp(affinity)."""
+    weights = np.empty(len(half_norms), f32)
+    for i in range(len(products)):
+        best = _affinities(products, i, half_norms, weights)
+        total = f32(0)
+        for word in range(len(weights)):
+            weights[word] = _exp2((weights[word] - best) * f32(np.log2(np.e)))
+            total += weights[word]
+        for word in range(len(weights)):
+            if weights[word] > _NEGLIGIBLE:  # which spares all but a few words
+                share = weights[word] / total
+                for j in range(powers.shape[1]):
+                    sums[word, j] += share * powers[i, j]

@@ -29,8 +29,11 @@ def codebook_html(summary: str, words: NDArray[np.float32]) -> str:
             '<svg width="64" height="64" viewBox="-2 -2 4 4" style="border:1px solid #bbb">'
             f'<path d="{path}" stroke="currentColor" stroke-width="0.06"/></svg>'
         )
+    heading = f"<p><b>{escape(summary)}</b></p>"
+    if not pictures:
+        return heading
     return (
-        f"<p><b>{escape(summary)}</b></p><div>{' '.join(pictures)}</div>"
+        f"{heading}<div>{' '.join(pictures)}</div>"
         f"<p><small>The first {len(pictures)} words. A ray is a gradient direction in one of "
         "4 × 4 cells, and its length is how strong it is there.</small></p>"
     )

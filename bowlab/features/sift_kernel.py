@@ -136,3 +136,16 @@ def describe_points(
                 at = (cell_y * CELLS + cell_x) * BINS
                 _filter_one_pixel(raw, at, columns, cell_y * stride + centre, offset, weight, n)
         _normalise(raw, noise, out, point)
+
+
+@kernel
+def take_roots(descriptors: NDArray[np.uint8]) -> None:
+    """RootSIFT, in place. Euclidean distances then behave as Hellinger's did before."""
+    for i in range(len(descriptors)):
+        total = f32(0)
+        for j in range(DIMENSIONS):
+            total += f32(descriptors[i, j])
+        gain = f32(LENGTH**2) / larger(total, f32(1))
+        for j in range(DIMENSIONS):
+            root = np.sqrt(f32(descriptors[i, j]) * gain)
+            descriptors[i, j] = np.int32(min(root, f32(255)) + f32(0.5))

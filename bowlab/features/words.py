@@ -1,12 +1,31 @@
 """From a sample of descriptors to visual words."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-METHODS = ("random", "kmeans")
+METHODS = ("random", "kmeans", "minibatch", "gmm")
 KMEANS_ITERATIONS = 20  # on SIFT, five more lower the inertia by about 0.1%
+
+
+class Mixture(NamedTuple):
+    """What makes words the means of a diagonal Gaussian mixture."""
+
+    variances: NDArray[np.float32]  # (k, d)
+    weights: NDArray[np.float32]  # (k,)
+
+
+def refine(
+    descriptors: NDArray[Any], start: NDArray[np.float32], method: str
+) -> tuple[NDArray[np.float32], Mixture | None]:
+    """The words that `method` reaches from `start`."""
+    if method == "random":
+        return start, None
+    if method == "minibatch":
+        return _minibatch(descriptors, start), None
+    words = kmeans(descriptors, start)
+    return _gaussians(descriptors, words) if method == "gmm" else (words, None)
 
 
 def first_distinct(descriptors: NDArray[Any], n: int) -> NDArray[np.float32]:
@@ -34,3 +53,33 @@ def kmeans(descriptors: NDArray[Any], start: NDArray[np.float32]) -> NDArray[np.
     return np.asarray(
         model.fit(points, sample_weight=counts[counts > 0]).cluster_centers_, np.float32
     )
+
+
+def _minibatch(descriptors: NDArray[Any], start: NDArray[np.float32]) -> NDArray[np.float32]:
+    from sklearn.cluster import MiniBatchKMeans
+
+    # The sample is already in a seeded, random order, so a fixed state here loses nothing.
+    model = MiniBatchKMeans(
+        len(start), init=start, n_init=1, batch_size=4096, compute_labels=False, random_state=0
+    )
+    return np.asarray(model.fit(descriptors.astype(np.float32)).cluster_centers_, np.float32)
+
+
+def _gaussians(
+    descriptors: NDArray[Any], start: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], Mixture]:
+    from sklearn.mixture import GaussianMixture
+
+    points = descriptors.astype(np.float32)
+    model = GaussianMixture(
+        len(start),
+        covariance_type="diag",
+        means_init=start,
+        init_params="random_from_data",  # equal, tiny variances: the first step is k-means'
+        reg_covar=0.01 * float(points.var(axis=0).mean()) + 1e-3,  # flat patches have none
+        tol=0.1,
+        random_state=0,
+    ).fit(points)
+    parts = model.means_, model.covariances_, model.weights_
+    means, variances, weights = (part.astype(np.float32) for part in parts)
+    return means, Mixture(variances, weights)

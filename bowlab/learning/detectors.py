@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from bowlab.learning.calibration import Floats, calibrate
 from bowlab.learning.svm_kernel import solve
 from bowlab.learning.thresholds import mean_average_precision
 
@@ -14,10 +15,8 @@ C_GRID = (1.0, 10.0, 100.0)
 # Times 1 / median squared distance. Each doubles the last, so its kernel is the last one squared.
 GAMMA_GRID = (0.5, 1.0, 2.0)
 N_FOLDS = 3
-MIN_SLOPE = 1e-3  # of the calibration: a score must never fall as its margin rises
 _BLOCK = 1024  # rows of a kernel that is needed only in passing
 
-Floats = NDArray[np.float64]
 Bags = NDArray[np.floating]
 
 
@@ -85,26 +84,6 @@ def rbf_kernel(a: Bags, b: Bags, gamma: float) -> NDArray[Any]:
     kernel -= gamma * np.square(a).sum(axis=1)[:, None]
     kernel -= gamma * np.square(b).sum(axis=1)
     return np.exp(kernel, out=kernel)
-
-
-def calibrate(margins: Floats, positive: NDArray[np.bool_]) -> tuple[float, float]:
-    """Platt's sigmoid (slope, offset), with his smoothed targets, and the slope kept above 0."""
-    from scipy.optimize import minimize
-
-    n_yes, n_no = positive.sum(), (~positive).sum()
-    target = np.where(positive, (n_yes + 1) / (n_yes + 2), 1 / (n_no + 2))
-
-    def loss(line: Floats) -> tuple[float, Floats]:
-        logit = line[0] * margins + line[1]
-        error = expit(logit) - target
-        return (np.logaddexp(0, logit) - target * logit).sum(), np.array(
-            [error @ margins, error.sum()]
-        )
-
-    start = [1.0, np.log((n_yes + 1) / (n_no + 1))]
-    bounds = [(MIN_SLOPE, None), (None, None)]
-    slope, offset = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return float(slope), float(offset)
 
 
 def _median_squared_distance(bags: NDArray[np.float32]) -> float:

@@ -1,45 +1,48 @@
 """The ensemble paper's whole method, as a scikit-learn classifier."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from bowlab.core.errors import InputError, check_choice
-from bowlab.core.parallel import run_tasks
-from bowlab.core.seeds import RandomState, as_seed
-from bowlab.features.bags import encode_images
+from bowlab.core.parallel import CHUNK, run_tasks
+from bowlab.core.seeds import as_seed
+from bowlab.features.bags import bags_that_fit
 from bowlab.features.codebook import learn_codebooks
-from bowlab.features.encoding import Encoding
-from bowlab.features.sift import DenseSIFT
-from bowlab.features.transformer import require_settings
+from bowlab.features.transformer import BagSettings
+from bowlab.learning.additive import KERNELS, fit_additive
 from bowlab.learning.detectors import fit_detectors
 from bowlab.learning.fusion import RULES, fuse
-from bowlab.learning.members import plan_ensemble, rbf_kernels_that_fit, training_folds
+from bowlab.learning.members import PAPER_SIFT, plan_ensemble, rbf_kernels_that_fit, training_folds
 from bowlab.learning.splits import warn_of_rare
-from bowlab.learning.thresholds import AVERAGES, as_indicators, optimize_thresholds
+from bowlab.learning.thresholds import AVERAGES, as_indicators, f_measure, optimize_thresholds
 from bowlab.reading.images import ImageLike
-from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import as_images
 
+_SCORED_AT_ONCE = 2**25  # numbers in the bags of the images being classified
 
-class CodebookEnsemble(ClassifierMixin, BaseEstimator):
-    """Several codebooks, an RBF SVM per codebook and concept, and a fusion of their scores.
+
+@dataclass(eq=False, repr=False)
+class CodebookEnsemble(ClassifierMixin, BagSettings):
+    """Several codebooks, an SVM per codebook and concept, and a fusion of their scores.
 
     It takes image paths or arrays. The defaults are the ensemble paper's. Unlike the study,
     which thresholds everything, it gives a single-label image the class of highest score.
 
     Parameters
     ----------
-    n_words, n_members, sampling, n_points, method : the codebooks; see `plan_ensemble`.
+    n_words, n_members, sampling, n_points, method, vary : the codebooks; see `plan_ensemble`.
+    kernel : "rbf", "linear", "hellinger" or "chi2". Its C is chosen over three training folds.
     rule : how scores are combined; see `fuse`.
     average : the F1, "micro" or "macro", that the thresholds maximise.
-    step, scales, assignment, sigma, pooling, max_side : as in `BagOfWords`.
+    All the others are as in `BagOfWords`.
 
     Attributes
     ----------
@@ -47,6 +50,9 @@ class CodebookEnsemble(ClassifierMixin, BaseEstimator):
     multilabel_ : whether `y` was (n, concepts).
     codebooks_ : a `Codebook` per member.
     thresholds_ : (classes,): a multi-label score at or above its own is a yes.
+    validation_score_ : mean class accuracy, or F1 when multi-label, of the training images' scores
+        from SVMs that did not see them. It suits ranking models, and flatters a little, since C
+        and the thresholds are chosen on the same scores.
 
     Examples
     --------
@@ -57,38 +63,20 @@ class CodebookEnsemble(ClassifierMixin, BaseEstimator):
     (140, 7)
     """
 
-    def __init__(
-        self,
-        n_words: int = 512,
-        *,
-        n_members: int = 4,
-        sampling: str = "random",
-        n_points: int | None = None,
-        method: str = "kmeans",
-        rule: str = "mean",
-        average: str = "micro",
-        step: int = 10,
-        scales: Sequence[float] = (0.5, 1, 1.5, 2),
-        assignment: str = "hard",
-        sigma: float = 60,
-        pooling: str = "mean",
-        max_side: int | None = MAX_SIDE,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_words = n_words
-        self.n_members = n_members
-        self.sampling = sampling
-        self.n_points = n_points
-        self.method = method
-        self.rule = rule
-        self.average = average
-        self.step = step
-        self.scales = scales
-        self.assignment = assignment
-        self.sigma = sigma
-        self.pooling = pooling
-        self.max_side = max_side
-        self.random_state = random_state
+    n_words: int = 512
+    _: KW_ONLY
+    n_members: int = 4
+    sampling: str = "random"
+    vary: Mapping[str, Sequence[Any]] | None = None
+    kernel: str = "rbf"
+    rule: str = "mean"
+    average: str = "micro"
+    n_points: int | None = None
+    method: str = "kmeans"
+    step: int = PAPER_SIFT.step
+    scales: Sequence[float] = PAPER_SIFT.scales
+    assignment: str = "hard"
+    pooling: str = "mean"
 
     def fit(
         self,
@@ -96,43 +84,49 @@ class CodebookEnsemble(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         classes: Sequence[str] | None = None,
+        words_from: Iterable[ImageLike] | None = None,
     ) -> Self:
         """Learn from `y`: (n,) labels, or (n, concepts) of 0 and 1.
 
         Images that share one of `groups` stay in one fold. `classes` names the columns of `y`,
         or its indices, as `Dataset.classes` does; single-label predictions are then those names.
+        The codebooks are learnt from `X`, or from the images `words_from`.
         """
         check_choice("rule", self.rule, RULES)
         check_choice("average", self.average, AVERAGES)
-        Encoding(self.assignment, self.sigma, self.pooling)  # refuse bad values before the work
+        check_choice("kernel", self.kernel, ("rbf", *KERNELS))
+        if self.kernel in ("hellinger", "chi2") and self.assignment in ("vlad", "fisher"):
+            raise InputError(f"The {self.kernel} kernel is for histograms. Use kernel='linear'.")
         images, seed = as_images(X), as_seed(self.random_state)
         names, truth = _binarise(np.asarray(y), classes, len(images))
         warn_of_rare(truth, names.tolist())
         folds = training_folds(truth, groups, seed)
+        own = words_from is None
         plans = plan_ensemble(
-            images,
-            truth,
+            images if words_from is None else words_from,
+            truth if own else None,
             self.sampling,
             n_members=self.n_members,
-            n_words=self.n_words,
-            n_points=self.n_points,
-            method=self.method,
-            sift=DenseSIFT(self.step, self.scales),
-            max_side=self.max_side,
-            groups=groups,
+            vary=self.vary,
+            groups=groups if own else None,
             random_state=seed,
+            **self._plan_options(),
         )
+        max_jobs = self._fits_that_fit(len(images))
         codebooks = learn_codebooks(plans)
-        bags = encode_images(images, codebooks, self.assignment, self.sigma, self.pooling)
-        tasks = [partial(fit_detectors, member, truth, folds) for member in bags]
-        fitted = list(run_tasks(tasks, "Training RBF SVMs", rbf_kernels_that_fit(len(images))))
+        fit: Any = (
+            fit_detectors if self.kernel == "rbf" else partial(fit_additive, kernel=self.kernel)
+        )
+        tasks = [partial(fit, bags, truth, folds) for bags in self._encode(images, codebooks)]
+        fitted = list(run_tasks(tasks, "Training SVMs", max_jobs))
 
         self.classes_, self.multilabel_, self.codebooks_ = names, np.ndim(y) == 2, codebooks
         self.detectors_ = [detectors for detectors, _ in fitted]
         held_out = np.array([scores for _, scores in fitted])
-        own = [optimize_thresholds(scores, truth, self.average) for scores in held_out]
-        self.member_thresholds_ = np.array(own)
-        self.thresholds_ = optimize_thresholds(self._fuse(held_out), truth, self.average)
+        cuts = [optimize_thresholds(scores, truth, self.average) for scores in held_out]
+        self.member_thresholds_ = np.array(cuts)
+        self.thresholds_ = optimize_thresholds(fused := self._fuse(held_out), truth, self.average)
+        self.validation_score_ = self._measure(fused, truth)
         return self
 
     def predict_proba(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
@@ -149,11 +143,30 @@ class CodebookEnsemble(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
         check_is_fitted(self)
-        require_settings(self.codebooks_[0], self)
-        bags = encode_images(X, self.codebooks_, self.assignment, self.sigma, self.pooling)
-        return self._fuse(
-            np.array([d.scores(b) for d, b in zip(self.detectors_, bags, strict=True)])
-        )
+        if not self.vary:
+            self._require_settings_of(self.codebooks_[0])
+        images, scores = as_images(X), []
+        size = CHUNK * max(4, _SCORED_AT_ONCE // self._bag_numbers() // CHUNK)
+        for start in range(0, max(len(images), 1), size):
+            bags = self._encode(images[start : start + size], self.codebooks_)
+            scores.append([d.scores(b) for d, b in zip(self.detectors_, bags, strict=True)])
+        return self._fuse(np.concatenate(scores, axis=1))
+
+    def _measure(self, scores: NDArray[np.float64], truth: NDArray[np.bool_]) -> float:
+        if self.multilabel_:
+            return f_measure(truth, scores >= self.thresholds_, self.average)
+        right = scores.argmax(axis=1) == truth.argmax(axis=1)
+        return float(np.mean([right[members].mean() for members in truth.T if members.any()]))
+
+    def _bag_numbers(self) -> int:
+        """About how many numbers describe one image, over all the members."""
+        length = (self.n_components or self._sift().dimensions) + 2 * self.with_xy
+        per_word = {"vlad": length, "fisher": 2 * length + 1}.get(self.assignment, 1)
+        cells = sum(4**level for level in range(self._encoding().pyramid + 1))
+        return self.n_members * self.n_words * per_word * cells
+
+    def _fits_that_fit(self, n_images: int) -> int:
+        return min(rbf_kernels_that_fit(n_images), bags_that_fit(n_images, self._bag_numbers()))
 
     def _fuse(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         return fuse(scores, self.rule, scores >= self.member_thresholds_[:, None])

@@ -11,20 +11,26 @@ from numpy.typing import ArrayLike, NDArray
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
 from bowlab.features.encoding import as_vectors
+from bowlab.learning.additive import C_GRID, variance_of
+from bowlab.learning.detectors import N_FOLDS
 from bowlab.learning.splits import Split, linear_kernels_that_fit
 
 _VOTE_BLOCK = 2**22  # partial margins held at once
 
 
 def classify_splits(
-    bags: Sequence[ArrayLike], y: ArrayLike, splits: Sequence[Split], C: float = 1
+    bags: Sequence[ArrayLike], y: ArrayLike, splits: Sequence[Split], C: float | None = 1
 ) -> list[list[NDArray[np.intp]]]:
     """``predictions[i][j]``: the classes that ``bags[i]`` gives to the test rows of ``splits[j]``.
 
     They are those of ``SVC(kernel="linear", C=C)``, but all splits share one kernel matrix, and
     predicting is a matrix product. `y` holds (n,) class indices. Results are cached.
+
+    With ``C=None``, each split chooses C over three folds of its training rows, relative to the
+    variance of their bags.
     """
-    check_positive("C", C)
+    if C is not None:
+        check_positive("C", C)
     labels = np.asarray(y)
     matrices = [as_vectors("each codebook's bags", matrix) for matrix in bags]
     if (
@@ -34,7 +40,7 @@ def classify_splits(
     ):
         raise InputError("y must hold one class index for each bag.")
     max_jobs = linear_kernels_that_fit(len(labels), splits)
-    protocol = digest(labels, float(C), *(rows for s in splits for rows in (s.train, s.test)))
+    protocol = digest(labels, C and float(C), *(rows for s in splits for rows in (s.train, s.test)))
     entries = cached_tasks(
         "predictions",
         [digest(matrix, protocol) for matrix in matrices],
@@ -60,24 +66,41 @@ def accuracies(
 
 
 def _classify(
-    bags: NDArray[np.float32], y: NDArray[np.intp], splits: Sequence[Split], C: float
+    bags: NDArray[np.float32], y: NDArray[np.intp], splits: Sequence[Split], C: float | None
 ) -> Entry:
-    from sklearn.svm import SVC
-
     bags = bags.astype(np.float32, copy=False)
     ever_trains = np.unique(np.concatenate([split.train for split in splits]))
     kernel = bags[ever_trains] @ bags.T
     predicted = []
     for split in splits:
         rows = np.searchsorted(ever_trains, split.train)
-        with sklearn.config_context(assume_finite=True):
-            svm = SVC(kernel="precomputed", C=C)
-            svm.fit(kernel[np.ix_(rows, split.train)], y[split.train])
+        gram, labels = kernel[np.ix_(rows, split.train)], y[split.train]
+        svm = _fit(gram, labels, C or _choose_penalty(gram, labels))
         block = max(1, _VOTE_BLOCK // len(svm.classes_) ** 2)
         for start in range(0, len(split.test), block):
             columns = split.test[start : start + block]
             predicted.append(_vote(svm, kernel[np.ix_(rows[svm.support_], columns)]))
     return {"predicted": np.concatenate(predicted).astype(np.int32)}
+
+
+def _fit(gram: NDArray[np.float32], y: NDArray[np.intp], C: float) -> "sklearn.svm.SVC":
+    from sklearn.svm import SVC
+
+    with sklearn.config_context(assume_finite=True):
+        return SVC(kernel="precomputed", C=C).fit(gram, y)
+
+
+def _choose_penalty(gram: NDArray[np.float32], y: NDArray[np.intp]) -> float:
+    """The C that gets the most held-out rows right. Of equals, the largest."""
+    grid = np.array(C_GRID[::-1]) / variance_of(gram)
+    right = np.zeros(len(grid))
+    folds = pd.Series(y).groupby(y).cumcount().to_numpy() % N_FOLDS
+    for fold in np.unique(folds) if np.unique_counts(y).counts.min() > 1 else []:
+        used, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        for index, C in enumerate(grid):
+            svm = _fit(gram[np.ix_(used, used)], y[used], C)
+            right[index] += np.sum(_vote(svm, gram[np.ix_(used[svm.support_], held)]) == y[held])
+    return float(grid[right.argmax()])
 
 
 def _vote(svm: "sklearn.svm.SVC", kernel: NDArray[np.float32]) -> NDArray[np.intp]:

@@ -1,28 +1,30 @@
 """An ensemble's members: where each one's codebook comes from, and how it scores images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_choice, check_integer
+from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import derive_seed
 from bowlab.features.codebook import CodebookPlan
 from bowlab.features.encoding import as_vectors
 from bowlab.features.sift import DenseSIFT
 from bowlab.learning.detectors import N_FOLDS, fit_detectors
-from bowlab.learning.memory import kernels_that_fit
 from bowlab.learning.splits import stratify
 from bowlab.learning.thresholds import as_indicators
 from bowlab.reading.images import ImageLike
-from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import as_images
 
 PAPER_POINTS = {"random": 250_000, "split": 1_000_000}
 PAPER_SIFT = DenseSIFT(step=10, scales=(0.5, 1, 1.5, 2))
+_OF_SIFT = [field.name for field in fields(DenseSIFT)]
+_OF_PLAN = ["n_words", "method", "n_points", "max_side", "n_components", "whiten", "with_xy"]
 
 
 class MemberScores(NamedTuple):
@@ -36,7 +38,7 @@ class MemberScores(NamedTuple):
 
 def plan_ensemble(
     images: Iterable[ImageLike],
-    y: ArrayLike,
+    y: ArrayLike | None,
     sampling: str = "random",
     *,
     n_members: int = 4,
@@ -44,37 +46,46 @@ def plan_ensemble(
     n_points: int | None = None,
     method: str = "kmeans",
     sift: DenseSIFT = PAPER_SIFT,
-    max_side: int | None = MAX_SIDE,
+    vary: Mapping[str, Sequence[Any]] | None = None,
     groups: ArrayLike | None = None,
     random_state: int = 0,
+    **options: Any,
 ) -> list[CodebookPlan]:
     """A codebook plan per member, from training `images` and their `y` (n, concepts) of 0 and 1.
 
     With "random" sampling each member draws from all the images. With "split" each draws from
     its own part of them, and the parts keep the class proportions. `n_points` is per member;
-    None means the paper's 250,000 and 1,000,000.
+    None means the paper's 250,000 and 1,000,000. `y` is None for images that only give words.
+    Other `options`, such as `max_side`, go to `CodebookPlan`.
+
+    `vary` makes the members differ in settings of the plan or of `sift`. They take the values in
+    turn: ``{"colour": ["grey", "opponent"]}`` gives every second member colour descriptors.
     """
     check_choice("sampling", sampling, PAPER_POINTS)
     check_integer("n_members", n_members)
     images = as_images(images)
-    truth = _truth(y, len(images))
-    rbf_kernels_that_fit(len(images))  # say so now, not after the k-means
+    for name, values in (vary or {}).items():
+        check_choice("each name in vary", name, _OF_PLAN + _OF_SIFT)
+        if not isinstance(values, list | tuple) or not values:
+            raise InputError(f"vary must give a list of values for {name}, not {values!r}.")
+    if y is None:
+        truth = np.ones((len(images), 1), bool)
+    else:
+        truth = _truth(y, len(images))
+        rbf_kernels_that_fit(len(images))  # say so now, not after the k-means
     sources = [images] * n_members
     if sampling == "split":
         parts = stratify(truth, [1] * n_members, groups, derive_seed(random_state, "parts"))
         sources = [[images[i] for i in np.flatnonzero(parts == m)] for m in range(n_members)]
-    return [
-        CodebookPlan(
-            source,
-            n_words,
-            method=method,
-            n_points=PAPER_POINTS[sampling] if n_points is None else n_points,
-            sift=sift,
-            max_side=max_side,
-            random_state=derive_seed(random_state, sampling, member),
-        )
-        for member, source in enumerate(sources)
-    ]
+    n_points = PAPER_POINTS[sampling] if n_points is None else n_points
+    options |= {"n_words": n_words, "method": method, "n_points": n_points}
+    plans = []
+    for member, source in enumerate(sources):
+        own = {name: values[member % len(values)] for name, values in (vary or {}).items()}
+        own["sift"] = replace(sift, **{name: own.pop(name) for name in _OF_SIFT if name in own})
+        seed = derive_seed(random_state, sampling, member)
+        plans.append(CodebookPlan(source, **options | own, random_state=seed))
+    return plans
 
 
 def score_members(
@@ -114,7 +125,7 @@ def training_folds(y: NDArray[np.bool_], groups: ArrayLike | None, seed: int) ->
 
 def rbf_kernels_that_fit(n_images: int) -> int:
     way_out = f"Train on fewer than these {n_images:,} images (max_images; half need a quarter)"
-    return kernels_that_fit(4 * n_images**2, way_out)
+    return how_many_fit("The SVMs' kernel matrix", 4 * n_images**2, way_out)
 
 
 def _truth(y: ArrayLike, n_images: int) -> NDArray[np.bool_]:

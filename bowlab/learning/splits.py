@@ -9,8 +9,8 @@ from iterstrat.ml_stratifiers import IterativeStratification
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import InputError, check_integer, warn
+from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import derive_seed
-from bowlab.learning.memory import kernels_that_fit
 from bowlab.reading.dataset import Dataset
 
 
@@ -112,7 +112,7 @@ def draw_splits(
 def linear_kernels_that_fit(n_images: int, splits: Sequence[Split]) -> int:
     ever_train = len(np.unique(np.concatenate([split.train for split in splits])))
     n_bytes = 4 * ever_train * n_images + 12 * max(len(split.train) for split in splits) ** 2
-    return kernels_that_fit(n_bytes, "Lower n_train or max_images")
+    return how_many_fit("The SVMs' kernel matrix", n_bytes, "Lower n_train or max_images")
 
 
 def largest_training_size(dataset: Dataset) -> int:

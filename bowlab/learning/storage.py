@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ import bowlab
 from bowlab.core.cache import Entry, read_member
 from bowlab.core.errors import InputError
 from bowlab.core.files import atomically
-from bowlab.features.codebook import Codebook
+from bowlab.features.codebook import Codebook, from_arrays, to_arrays
 from bowlab.features.sift import DenseSIFT
 from bowlab.features.transformer import BagOfWords
+from bowlab.learning.additive import AdditiveDetectors
 from bowlab.learning.detectors import Detectors
 from bowlab.learning.ensemble import CodebookEnsemble
 
@@ -45,16 +46,19 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         else:
             codebooks = thing.codebooks_
             header |= {"classes": thing.classes_, "multilabel": thing.multilabel_}
+            header["validation_score"] = thing.validation_score_
             arrays |= {
                 "thresholds": thing.thresholds_,
                 "member_thresholds": thing.member_thresholds_,
             }
             for member, detectors in enumerate(thing.detectors_):
-                arrays |= {f"{name}{member}": value for name, value in vars(detectors).items()}
-    arrays |= {f"words{member}": book.words for member, book in enumerate(codebooks)}
+                arrays |= {f"svm{member}/{name}": part for name, part in vars(detectors).items()}
+    for member, book in enumerate(codebooks):
+        learnt = to_arrays(book.words, book.projection, book.mixture)
+        arrays |= {f"codebook{member}/{name}": array for name, array in learnt.items()}
     header["codebooks"] = [
-        asdict(book.sift)
-        | {"max_side": book.max_side, "method": book.method, "n_points": book.n_points}
+        {"sift": asdict(book.sift), "max_side": book.max_side}
+        | {"method": book.method, "n_points": book.n_points}
         for book in codebooks
     ]
     text = json.dumps(header, indent=1, default=lambda value: value.tolist())
@@ -100,8 +104,13 @@ def is_saved_file(path: Path) -> bool:
 
 
 def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
+    def under(folder: str) -> Entry:
+        return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
+
     codebooks = [
-        Codebook(arrays[f"words{member}"], DenseSIFT(book.pop("step"), book.pop("scales")), **book)
+        Codebook(
+            sift=DenseSIFT(**book.pop("sift")), **book, **from_arrays(under(f"codebook{member}/"))
+        )
         for member, book in enumerate(header["codebooks"])
     ]
     if header["kind"] == "Codebook":
@@ -116,11 +125,12 @@ def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     model = CodebookEnsemble(**settings)
     model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
     model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
-    model.codebooks_, model.detectors_ = codebooks, []
-    for member, codebook in enumerate(codebooks):
-        parts: list[Any] = [arrays[f"{field.name}{member}"][()] for field in fields(Detectors)]
-        model.detectors_.append(Detectors(*parts))
-        trial = model.detectors_[-1].scores(np.zeros((1, len(codebook)), np.float32))
-        if not trial[0].shape == model.classes_.shape == model.thresholds_.shape:
-            raise ValueError("its parts do not fit together")
+    model.codebooks_, model.validation_score_ = codebooks, header["validation_score"]
+    kind: Any = Detectors if model.kernel == "rbf" else AdditiveDetectors
+    model.detectors_ = [
+        kind(**{name: array[()] for name, array in under(f"svm{member}/").items()})
+        for member in range(len(codebooks))
+    ]
+    if not model._scores([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:
+        raise ValueError("its parts do not fit together")
     return model

@@ -1,4 +1,4 @@
-"""libsvm's solver (sequential minimal optimisation, second-order pairs) for an RBF kernel matrix.
+"""libsvm's solver (sequential minimal optimisation, second-order pairs) for a kernel matrix.
 
 The ensemble study trains 28 SVMs per concept and member. Unlike libsvm, this reads the matrix in
 place, is vectorised, and starts each C from the solution of the last.
@@ -28,7 +28,12 @@ def _position(values: NDArray[f32], best: f32) -> int:
 
 @kernel
 def _ascend(
-    matrix: NDArray[f32], y: NDArray[f32], C: float, dual: NDArray[np.float64], slope: NDArray[f32]
+    matrix: NDArray[f32],
+    halves: NDArray[f32],
+    y: NDArray[f32],
+    C: float,
+    dual: NDArray[np.float64],
+    slope: NDArray[f32],
 ) -> float:
     """Move a feasible `dual`, and its gradient `slope`, to the optimum. Return the intercept."""
     n = len(y)
@@ -48,10 +53,10 @@ def _ascend(
         if top + bottom < TOLERANCE:
             break
         i = _position(merit, top)
-        raised, most = matrix[i], f32(0)
+        raised, half, most = matrix[i], halves[i], f32(0)
         for k in range(n):  # the partner that gains most
             gap = larger(top - slope[k] + may_fall[k], f32(0))
-            gain = gap * gap / larger(f32(1) - raised[k], f32(1e-6))
+            gain = gap * gap / larger(half + halves[k] - raised[k], f32(1e-6))
             merit[k], most = gain, larger(most, gain)
         j = _position(merit, most)
         curvature = max(raised[i] + matrix[j, j] - 2 * raised[j], 1e-6)
@@ -67,12 +72,16 @@ def _ascend(
 
 
 def solve(
-    matrix: NDArray[f32], y: NDArray[np.bool_], rising_C: tuple[float, ...]
+    matrix: NDArray[f32],
+    y: NDArray[np.bool_],
+    rising_C: tuple[float, ...],
+    unit_diagonal: bool = True,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Dual coefficients (n, Cs, concepts) and intercepts (Cs, concepts) for `y` (n, concepts).
 
     A concept that is always or never there gets a constant margin of 1 or -1.
     """
+    halves = np.full(len(y), f32(0.5)) if unit_diagonal else matrix.diagonal() / 2
     signs = np.where(y.T, f32(1), f32(-1))
     duals = np.zeros((len(y), len(rising_C), len(signs)))
     intercepts = np.tile(signs[:, 0].astype(float), (len(rising_C), 1))
@@ -80,6 +89,6 @@ def solve(
         sign = np.ascontiguousarray(signs[concept])
         dual, slope = np.zeros(len(y)), sign.copy()
         for c, C in enumerate(rising_C):
-            intercepts[c, concept] = _ascend(matrix, sign, float(C), dual, slope)
+            intercepts[c, concept] = _ascend(matrix, halves, sign, float(C), dual, slope)
             duals[:, c, concept] = dual
     return duals, intercepts

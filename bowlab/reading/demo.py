@@ -11,7 +11,7 @@ from PIL import Image
 
 from bowlab.core.cache import cache_folder
 from bowlab.core.files import atomically
-from bowlab.reading.pixels import Grey, to_grey
+from bowlab.reading.pixels import Pixels, as_pixels
 
 OBJECTS = ("astronaut", "camera", "chelsea", "coffee", "coins", "rocket")
 TEXTURES = ("brick", "grass", "gravel", "cell", "immunohistochemistry", "hubble", "retina")
@@ -32,10 +32,10 @@ def demo_folder(name: str) -> Path:
     return folder
 
 
-def _tiles(photograph: str) -> list[Grey]:
+def _tiles(photograph: str) -> list[Pixels]:
     """Disjoint tiles that are not flat, in a fixed random order."""
     loader = "hubble_deep_field" if photograph == "hubble" else photograph
-    grey = to_grey(getattr(skimage.data, loader)())
+    grey = as_pixels(getattr(skimage.data, loader)())
     if photograph == "retina":
         grey = grey[350:-350, 350:-350]  # inside the disc
     corners = np.ndindex(grey.shape[0] // TILE, grey.shape[1] // TILE)

@@ -1,4 +1,4 @@
-"""From an image file to grey pixels."""
+"""From an image file to pixels."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from bowlab.core.errors import InputError
-from bowlab.reading.pixels import MAX_SIDE, Grey, flatten, shrink, to_grey
+from bowlab.reading.pixels import MAX_SIDE, Pixels, as_pixels, flatten, shrink
 
 ImageLike = str | os.PathLike[str] | NDArray[Any]
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
@@ -31,8 +31,10 @@ class UnreadableImage(InputError):
         return f"{self.args[0]} {self.problem}."
 
 
-def read_image(path: str | os.PathLike[str], max_side: int | None = MAX_SIDE) -> Grey:
-    """The upright grey picture in a file, as `DenseSIFT.describe` takes it.
+def read_image(
+    path: str | os.PathLike[str], max_side: int | None = MAX_SIDE, *, rgb: bool = False
+) -> Pixels:
+    """The upright picture in a file, grey unless `rgb`, as `DenseSIFT.describe` takes it.
 
     8-bit files give uint8; deeper ones give float32 in 0 to 1. Transparency counts as white.
     A picture longer than `max_side` is shrunk to it; None keeps every picture's size.
@@ -40,7 +42,7 @@ def read_image(path: str | os.PathLike[str], max_side: int | None = MAX_SIDE) ->
     try:
         # Given a name, Pillow would map an uncompressed TIFF, and garble it if it is rotated.
         with open(path, "rb") as file:
-            grey = _decode(file, Path(path))
+            pixels = _decode(file, Path(path), rgb)
     except Image.DecompressionBombError:
         raise UnreadableImage(str(path), _TOO_LARGE) from None
     except InputError as error:
@@ -53,23 +55,23 @@ def read_image(path: str | os.PathLike[str], max_side: int | None = MAX_SIDE) ->
     except Exception as error:  # decoders report damage with many kinds of exception
         reason = getattr(error, "strerror", None) or error
         raise UnreadableImage(str(path), f"cannot be read ({reason})") from None
-    return shrink(grey, max_side)
+    return shrink(pixels, max_side)
 
 
-def load_pixels(image: ImageLike, max_side: int | None) -> Grey:
+def load_pixels(image: ImageLike, max_side: int | None, rgb: bool = False) -> Pixels:
     if isinstance(image, np.ndarray):
-        return shrink(to_grey(image), max_side)
-    return read_image(image, max_side)
+        return shrink(as_pixels(image, rgb), max_side)
+    return read_image(image, max_side, rgb=rgb)
 
 
-def _decode(file: BinaryIO, path: Path) -> Grey:
+def _decode(file: BinaryIO, path: Path, rgb: bool) -> Pixels:
     if path.suffix.lower() in _TO_CONVERT.split():
         raise InputError(f"is a {path.suffix[1:].upper()} file; export it as JPEG, PNG or TIFF")
     try:
         picture = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         if path.suffix.lower() in (".tif", ".tiff") and path.stat().st_size:
-            return _decode_scientific_tiff(path)
+            return as_pixels(_decode_scientific_tiff(path), rgb)
         raise
     with picture:
         if picture.format != "MPO":  # a phone's JPEG, whose other frames are previews
@@ -81,17 +83,17 @@ def _decode(file: BinaryIO, path: Path) -> Grey:
             pixels = np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), flags))[..., ::-1]
             if picture.mode == "RGBA":
                 pixels = np.dstack([pixels, np.asarray(picture)[..., 3].astype(np.uint16) * 257])
-            return to_grey(pixels)
+            return as_pixels(pixels, rgb)
         if picture.mode.startswith(("I", "F")):
-            return to_grey(np.array(picture))
-        return flatten(picture)
+            return as_pixels(np.array(picture), rgb)
+        return flatten(picture, rgb)
 
 
 def _has_16_bits(picture: Any) -> bool:
     return picture.format in ("PNG", "TIFF") and any(";16" in str(t[3]) for t in picture.tile)
 
 
-def _decode_scientific_tiff(path: Path) -> Grey:
+def _decode_scientific_tiff(path: Path) -> NDArray[Any]:
     """The TIFFs that Pillow does not know, such as float64 and float RGB."""
     import tifffile
 
@@ -100,7 +102,7 @@ def _decode_scientific_tiff(path: Path) -> Grey:
         page = tiff.pages.first
         if page.imagelength * page.imagewidth > 179_000_000:
             raise InputError(_TOO_LARGE)
-        return to_grey(np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray())
+        return np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
 
 
 def _refuse_stack(pages: int) -> None:

@@ -15,10 +15,8 @@ _ROLES = {
     "split": r"split|set|subset",
     "group": r"group(id)?",
 }
-_YES, _NO = (
-    {"1", "1.0", "1,0", "true", "yes", "y", "x"},
-    {"0", "0.0", "0,0", "false", "no", "n", ""},
-)
+_TICKS = dict.fromkeys(["true", "yes", "y", "x", 1], True)
+_TICKS |= dict.fromkeys(["false", "no", "n", "", 0], False)
 _FORMS = "Its columns must be file and label, or file and a 0/1 column per label."
 
 
@@ -88,6 +86,14 @@ def _split(cell: str, where: str) -> str:
     return SPLITS[cell.lower()]
 
 
+def _tick(cell: str) -> bool | None:
+    """Yes, no, or neither. Programs write 1 in many ways: 1.00, 1,0 and 1e+00 among them."""
+    try:
+        return _TICKS.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _TICKS.get(cell.lower())
+
+
 def _rectangular(table: Path, header: list[str], rows: Rows) -> Rows:
     """Cells past the header's end are further labels, if labels are its last column."""
     width = max(index for index, name in enumerate(header) if name) + 1
@@ -109,7 +115,7 @@ def _labels(
     table: Path, header: list[str], rows: Rows, named: list[int], others: list[int]
 ) -> list[set[str]] | None:
     """Each row's labels; None if the table has none, and leaves them to the class folders."""
-    ticked = [c for c in others if any(row[c].lower() in _YES for _, row in rows)]
+    ticked = [c for c in others if any(_tick(row[c]) for _, row in rows)]
     if not named and len(others) == 1:
         named = others
     if len({re.sub(r"\d", "", header[column]).lower() for column in named}) > 1:
@@ -120,18 +126,20 @@ def _labels(
     elif ticked:
         for number, row in rows:
             for column in ticked:
-                if row[column].lower() not in _YES | _NO:
+                if _tick(row[column]) is None:
                     raise InputError(
                         f"In row {number} of {table}, {header[column]} is {row[column]!r}, "
                         f"not 0 or 1. {_FORMS}"
                     )
         if unused := [header[column] for column in others if column not in ticked]:
             warn(f"Columns of {table.name} that mark no image are not labels: {', '.join(unused)}")
-        labels = [{header[c] for c in ticked if row[c].lower() in _YES} for _, row in rows]
+        labels = [{header[c] for c in ticked if _tick(row[c])} for _, row in rows]
     elif others:
         raise InputError(f"{table} has no label column among: {', '.join(header)}. {_FORMS}")
     else:
         return None
+    if not any(labels):
+        raise InputError(f"The label column of {table} is empty. Fill it, or remove it.")
     spellings = defaultdict(set)
     for label in set().union(*labels):
         spellings[label.casefold()].add(label)

@@ -1,4 +1,4 @@
-"""Arrays of any common type and layout, brought to one grey form."""
+"""Arrays of any common type and layout, brought to one form: grey, or RGB on request."""
 
 from typing import Any, cast
 
@@ -10,12 +10,12 @@ from PIL import Image
 from bowlab.core.errors import InputError, check_integer
 
 MAX_SIDE = 1024
-Grey = NDArray[np.uint8] | NDArray[np.float32]
+Pixels = NDArray[np.uint8] | NDArray[np.float32]
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def to_grey(image: ArrayLike) -> Grey:
-    """A contiguous (height, width) array: uint8 if 8 bits hold it, else float32 in 0 to 1."""
+def as_pixels(image: ArrayLike, rgb: bool = False) -> Pixels:
+    """Contiguous (height, width), or (height, width, 3): uint8 if that holds it, else 0 to 1."""
     pixels = np.asarray(image)
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
@@ -28,25 +28,28 @@ def to_grey(image: ArrayLike) -> Grey:
     if pixels.dtype != np.uint8:
         pixels = _narrowest(pixels)
     if pixels.ndim == 2:
-        return np.ascontiguousarray(pixels)
+        return np.dstack([pixels] * 3) if rgb else np.ascontiguousarray(pixels)
     if pixels.dtype == np.uint8:
-        return flatten(Image.fromarray(pixels))
+        return flatten(Image.fromarray(pixels), rgb)
     channels = pixels.shape[2]
+    if rgb:
+        colours = np.ascontiguousarray(pixels[..., [0, 1, 2] if channels >= 3 else [0, 0, 0]])
+        return 1 - pixels[..., -1:] * (1 - colours) if channels % 2 == 0 else colours
     grey = pixels[..., :3] @ _LUMA if channels >= 3 else pixels[..., 0]
     return 1 - pixels[..., -1] * (1 - grey) if channels % 2 == 0 else grey
 
 
-def flatten(picture: Image.Image) -> NDArray[np.uint8]:
-    """An 8-bit picture in grey, as it would look on white paper."""
+def flatten(picture: Image.Image, rgb: bool) -> NDArray[np.uint8]:
+    """An 8-bit picture as it would look on white paper."""
     if picture.has_transparency_data:
         paper = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(paper, picture.convert("RGBA"))
-    if picture.mode == "LAB":
+    if picture.mode == "LAB" and not rgb:
         picture = picture.getchannel("L")
-    return np.array(picture.convert("L"))
+    return np.array(picture.convert("RGB" if rgb else "L"))
 
 
-def _narrowest(pixels: NDArray[Any]) -> Grey:
+def _narrowest(pixels: NDArray[Any]) -> Pixels:
     """Scale to 0..1, then return to uint8 if that loses nothing, so that twins stay twins."""
     low, high = float(pixels.min()), float(pixels.max())
     if not np.isfinite(high - low):
@@ -70,8 +73,8 @@ def shrunk_shape(height: int, width: int, max_side: int | None) -> tuple[int, in
     return max(1, round(height * ratio)), max(1, round(width * ratio))
 
 
-def shrink(grey: Grey, max_side: int | None) -> Grey:
-    height, width = shrunk_shape(grey.shape[0], grey.shape[1], max_side)
-    if (height, width) == grey.shape:
-        return grey
-    return cast(Grey, cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA))
+def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
+    height, width = shrunk_shape(pixels.shape[0], pixels.shape[1], max_side)
+    if (height, width) == pixels.shape[:2]:
+        return pixels
+    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))

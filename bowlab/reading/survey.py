@@ -12,7 +12,7 @@ from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, listing
 from bowlab.core.parallel import chunks
 from bowlab.reading.images import ImageLike, UnreadableImage, load_pixels
-from bowlab.reading.pixels import Grey
+from bowlab.reading.pixels import Pixels
 
 
 class ImageFacts(NamedTuple):
@@ -60,14 +60,14 @@ def _hash_file(path: str, *_unchanged: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest() + os.path.splitext(path)[1].lower()
 
 
-def load_for_task(image: ImageLike, max_side: int | None) -> Grey:
+def load_for_task(image: ImageLike, max_side: int | None, rgb: bool = False) -> Pixels:
     """Tasks get only files that were seen before they started, so absence has another cause."""
     if not isinstance(image, np.ndarray) and not os.path.exists(image):
         raise InputError(
             f"A worker cannot see {image}. Every worker needs the image folder at this same path, "
             "as on a shared file system, until the run ends."
         )
-    return load_pixels(image, max_side)
+    return load_pixels(image, max_side, rgb)
 
 
 def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:

@@ -17,7 +17,7 @@ from bowlab.study.statistics import Interval, crossed_interval, t_interval, verd
 
 __all__ = ["class_count", "cross_dataset", "ensemble_fusion", "score_correlation"]
 
-LARGE_SET = 10_000  # training images; the paper's large set has 15,000 and its small one 3,674
+LARGE_SET = 10_000  # training images; the paper's large set has 15,000
 SINGLE = ("random", "single")
 METHODS = {
     SINGLE: "Single codebook",

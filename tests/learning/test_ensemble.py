@@ -114,15 +114,14 @@ def test_everything_saved_comes_back(model, pairs, tmp_path):
 
 def test_version_1_files_open(textures):
     fixtures = ROOT / "tests" / "fixtures"
-    expected = np.loadtxt(fixtures / "model-v1-scores.txt")
-    model = bowlab.load(fixtures / "model-v1.bowlab")
-    assert model.classes_.tolist() == textures.classes
-    assert np.allclose(model.predict_proba(textures.paths[1:160:20]), expected, atol=0.02)
+    for name in ("model-v1", "fisher-model-v1"):
+        expected = np.loadtxt(fixtures / f"{name}-scores.txt")
+        model = bowlab.load(fixtures / f"{name}.bowlab")
+        assert model.classes_.tolist() == textures.classes
+        assert np.allclose(model.predict_proba(textures.paths[1:160:20]), expected, atol=0.02)
     assert len(bowlab.load(fixtures / "codebook-v1.bowlab")) == 8
-    assert bowlab.load(fixtures / "bag-of-words-v1.bowlab").transform(textures.paths[:2]).shape == (
-        2,
-        8,
-    )
+    transformer = bowlab.load(fixtures / "bag-of-words-v1.bowlab")
+    assert transformer.transform(textures.paths[:2]).shape == (2, 8)
 
 
 class Trap:

@@ -13,7 +13,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 
 import bowlab
-from bowlab.learning.detectors import C_GRID, GAMMA_GRID, calibrate, fit_detectors, rbf_kernel
+from bowlab.learning.calibration import calibrate
+from bowlab.learning.detectors import C_GRID, GAMMA_GRID, fit_detectors, rbf_kernel
 from bowlab.learning.svm_kernel import solve
 
 

@@ -28,6 +28,7 @@ FORMS = {
     "a row per label": "file,label\nc.png,007\na.png,café\nb.png,NA\na.png,007\n",
     "a column per label": TICKS,
     "ticks as words": TICKS.replace(",1", ",TRUE").replace(",0,", ",,").replace(",0\n", ",\n"),
+    "ticks as NumPy writes them": TICKS.replace(",1", ",1.000e+00").replace(",0,", ",0.00,"),
     "commas in a cell": CLEAN.replace("007;café", '"007, café"'),
     "semicolons and a BOM": SEMICOLONS.encode("utf-8-sig"),
     "UTF-16 and tabs": CLEAN.replace(",", "\t").encode("utf-16"),
