@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT
 
 LAYERS = ["core", "reading", "features", "learning", "study", "commands"]
-MODULES = sorted(path.relative_to(ROOT) for path in (ROOT / "bowlab").glob("*/*.py"))
+MODULES = sorted(path.relative_to(ROOT) for path in (ROOT / "bowlab").glob("*/**/*.py"))
 
 
 def test_imports_point_one_way():

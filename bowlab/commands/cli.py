@@ -11,6 +11,7 @@ from typing import Any
 
 import bowlab
 from bowlab.core.errors import InputError, InputWarning
+from bowlab.learning.recipes import RECIPES
 
 
 def _positive(text: str) -> int:
@@ -48,6 +49,15 @@ def _parser() -> argparse.ArgumentParser:
     add("-p", dest="parameter", help="set a parameter; the value is YAML", **pair, **repeatable)
     add("-f", dest="file", type=Path, metavar="FILE", help="parameters in YAML", **repeatable)
 
+    add = command("report", "Redraw saved results as one page, figures and tables.")
+    add("results", nargs="?", metavar="RESULTS", help="a run's --out (default: the published run)")
+    add("--out", type=Path, default=Path("results"), metavar="DIR", help="writes DIR/report")
+    add("--width", type=float, default=7.0, metavar="INCHES", help="of figures (default: 7)")
+    add("--font-size", type=float, default=8.5, metavar="POINTS", help="default: 8.5")
+    add("--greyscale", action="store_true", help="for print")
+    shown = {"nargs": 2, "metavar": ("NAME", "SHOWN")}
+    add("--name", help="a display name for a dataset or class", **shown, **repeatable)
+
     add = command("init", "Copy the notebooks into a folder. Nothing is overwritten.")
     add("directory", type=Path, metavar="DIR")
 
@@ -55,7 +65,9 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("train", "Train a model, and estimate how good it is.", folder, skip, work)
     add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
-    add("--words", type=_positive, default=512, metavar="N", help="per codebook (default: 512)")
+    recipes = "the settings of descriptors, words, bags and SVMs (default: ensemble-paper)"
+    add("--recipe", choices=list(RECIPES), default="ensemble-paper", help=recipes)
+    add("--words", type=_positive, metavar="N", help="per codebook (default: the recipe's)")
     add("--members", type=_positive, default=1, metavar="N", help="codebooks (default: 1)")
     add("--max-side", type=_positive, default=1024, metavar="PIXELS", help="default: 1024")
     add("--max-images", type=_positive, metavar="N", help="a stratified cap")

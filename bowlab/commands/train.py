@@ -4,12 +4,13 @@ from argparse import Namespace
 
 import numpy as np
 from scipy.stats import binomtest
+from sklearn.base import clone
 
 from bowlab.core.errors import InputError
 from bowlab.core.files import scratch_beside
 from bowlab.core.seeds import derive_seed
 from bowlab.learning.ensemble import CodebookEnsemble
-from bowlab.learning.members import rbf_kernels_that_fit
+from bowlab.learning.recipes import RECIPES
 from bowlab.learning.splits import split_dataset
 from bowlab.learning.storage import is_saved_file, save
 from bowlab.learning.thresholds import AVERAGES, f_measure, optimize_thresholds
@@ -37,16 +38,13 @@ def main(options: Namespace) -> int:
     warn_of_concerns(dataset)
     train, test = split_dataset(dataset, TEST_FRACTION, options.seed)
     final = dataset if dataset.is_test is None else train  # a given test set is never learnt from
-    rbf_kernels_that_fit(len(final))
+    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
+    settings |= {"n_members": options.members, "max_side": options.max_side}
+    unfitted = CodebookEnsemble(**settings, random_state=options.seed)
+    unfitted._fits_that_fit(len(final))
 
     def fit(part: Dataset) -> CodebookEnsemble:
-        model = CodebookEnsemble(
-            options.words,
-            n_members=options.members,
-            max_side=options.max_side,
-            random_state=options.seed,
-        )
-        return model.fit(part.paths, part.y, part.groups, part.classes)
+        return clone(unfitted).fit(part.paths, part.y, part.groups, part.classes)
 
     model = fit(train)
     print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")

@@ -15,6 +15,7 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "≈": r"$\approx$",
     "−": "$-$",
     "σ": r"$\sigma$",
+    "χ": r"$\chi$",
 }
 _MARKDOWN = {c: "\\" + c for c in "\\`*_[]|$~"} | {"&": "&amp;", "<": "&lt;", "\n": " "}
 
@@ -30,3 +31,7 @@ def for_markdown(text: str) -> str:
 def for_spreadsheet(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     return f"'{cell}" if isinstance(cell, str) and re.match(r"[=+\-@\t\r]", cell) else cell
+
+
+def from_spreadsheet(cell: object) -> object:
+    return cell[1:] if isinstance(cell, str) and cell == for_spreadsheet(cell[1:]) else cell

@@ -1,1 +1,17 @@
-RECIPES = {}
+"""Named settings for `CodebookEnsemble` and `bowlab train`. The `encodings` notebook ranks them."""
+
+from typing import Any
+
+_FINE = {"step": 5, "scales": (1, 1.5, 2.2, 3.3), "root": True, "with_xy": True}
+_VECTORS = {"n_members": 1, "n_points": 100_000, "kernel": "linear", **_FINE}
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "ensemble-paper": {"n_words": 512},  # the estimator's own defaults
+    "dictionary-paper": {
+        **{"n_members": 1, "n_words": 1000, "method": "random", "step": 6, "scales": (1.2,)},
+        **{"assignment": "soft", "sigma": 60, "pooling": "max", "kernel": "linear"},
+    },
+    "vlad": _VECTORS | {"n_words": 256, "assignment": "vlad", "n_components": 100, "whiten": True},
+    "fisher": _VECTORS
+    | {"n_words": 128, "method": "gmm", "assignment": "fisher", "n_components": 80, "pyramid": 1},
+}

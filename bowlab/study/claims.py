@@ -1,35 +1,46 @@
-"""The papers' claims, each judged by a 95% interval on a difference.
+"""The papers' claims and our own questions, each judged by a 95% interval on a difference.
 
 Every function takes a notebook's results and returns a row per claim and dataset: `claim`,
 `dataset`, `quantity`, `estimate`, `low`, `high`, `published`, `verdict` and `varies`.
 Differences are in percentage points. "≈" means within one point.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bowlab.reading.catalogue import DEMOS
+from bowlab.study.contrasts import (
+    FUSIONS,
+    MEASURES,
+    METHODS,
+    PAPER_RECIPE,
+    PLAIN_ENSEMBLE,
+    SINGLE,
+    accuracy_points,
+    by_run,
+    f1_points,
+    fusion_gains,
+    losses,
+)
 from bowlab.study.published import published, published_f1, title
 from bowlab.study.statistics import Interval, crossed_interval, t_interval, verdict
 
-__all__ = ["class_count", "cross_dataset", "ensemble_fusion", "score_correlation"]
+__all__ = [
+    "class_count",
+    "codebook_diversity",
+    "cross_dataset",
+    "dictionary_transfer",
+    "encodings",
+    "ensemble_fusion",
+    "score_correlation",
+]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
-SINGLE = ("random", "single")
-METHODS = {
-    SINGLE: "Single codebook",
-    ("random", "mean"): "Random, mean",
-    ("split", "mean"): "Split, mean",
-    ("split", "dsc_mean"): "Split, DSC mean",
-    ("split", "dsc_majority"): "Split, DSC majority",
-    ("none", "prior"): "Frequencies alone",
-}
-FUSIONS = list(METHODS)[1:5]
-MEASURES = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
-_COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
+COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
+_ALIKE = {"above": -1.0, "below": 1.0}
+_RUNS = "runs: codebooks, folds and any split that is not given"
 _Row = tuple[Any, ...]
 
 
@@ -37,12 +48,8 @@ def _judge(interval: Interval, datasets: list[str], **region: float) -> str:
     return "none: demo data" if set(datasets) & set(DEMOS) else verdict(interval, **region)
 
 
-def _table(rows: Iterator[_Row] | list[_Row], varies: str) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=_COLUMNS).assign(varies=varies)
-
-
-def _points(table: pd.DataFrame, repeat: str) -> pd.DataFrame:
-    return 100 * table.pivot(index=repeat, columns="run", values="accuracy")
+def _table(rows: list[_Row], varies: str) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=COLUMNS).assign(varies=varies)
 
 
 def _published_gap(table: pd.DataFrame, column: str, a: object, b: object) -> float:
@@ -53,23 +60,18 @@ def _published_gap(table: pd.DataFrame, column: str, a: object, b: object) -> fl
 def cross_dataset(results: pd.DataFrame) -> pd.DataFrame:
     """Own against other dictionaries, at each target's largest training size."""
     rows, paper = [], published("cross_dataset")
-    for target, table in results.groupby("target", sort=False):
-        size = table.n_train.max()
-        by_source = dict(list(table[table.n_train == size].groupby("source", sort=False)))
-        own = _points(by_source.pop(target), "dictionary")
+    for target, source, size, *ends in losses(results).query("source != target").to_numpy():
+        if (target, source) == ("caltech101", "scenes15"):
+            claim, region = "own > other dictionary", {"above": 0.0}
+        else:
+            claim, region = "own ≈ other dictionary", _ALIKE
+            if (target, source) != ("scenes15", "caltech101"):
+                claim += " (the paper's question, on other data)"
+        gap, quantity = Interval(*ends), f"accuracy, own − {source} words, {size} per class"
         theirs = paper[(paper.target == target) & (paper.n_train == size)]
-        for source, other in by_source.items():
-            gap = crossed_interval(own, _points(other, "dictionary"), paired_rows=False)
-            if (target, source) == ("caltech101", "scenes15"):
-                claim, region = "own > other dictionary", {"above": 0.0}
-            else:
-                claim, region = "own ≈ other dictionary", {"above": -1, "below": 1}
-                if (target, source) != ("scenes15", "caltech101"):
-                    claim += " (the paper's question, on other data)"
-            quantity = f"accuracy, own − {source} words, {size} per class"
-            known = _published_gap(theirs, "source", target, source)
-            judged = _judge(gap, [target, source], **region)
-            rows.append((claim, title(target), quantity, *gap, known, judged))
+        known = _published_gap(theirs, "source", target, source)
+        judged = _judge(gap, [target, source], **region)
+        rows.append((claim, title(target), quantity, *gap, known, judged))
     return _table(rows, "dictionaries and splits")
 
 
@@ -78,7 +80,7 @@ def class_count(results: pd.DataFrame) -> pd.DataFrame:
     rows, paper = [], published("class_count")
     tests = [
         (1, "1 class < all classes, by at most 3 points", {"above": -3, "below": 0}),
-        (6, "6 classes ≈ all classes", {"above": -1, "below": 1}),
+        (6, "6 classes ≈ all classes", _ALIKE),
     ]
     for target, table in results.groupby("target", sort=False):
         size, most = table.n_train.max(), table.n_classes.max()
@@ -88,18 +90,16 @@ def class_count(results: pd.DataFrame) -> pd.DataFrame:
         ]
         for few, claim, region in tests:
             if few in by_count and few < most:
-                pair = _points(by_count[few], "draw"), _points(by_count[most], "draw")
+                pair = (
+                    accuracy_points(by_count[few], "draw"),
+                    accuracy_points(by_count[most], "draw"),
+                )
                 gap = crossed_interval(*pair, paired_rows=True)
                 quantity = f"accuracy, {few} − {most} classes, {size} per class"
                 known = _published_gap(theirs, "n_classes", few, most)
                 judged = _judge(gap, [target], **region)
                 rows.append((claim, title(target), quantity, *gap, known, judged))
     return _table(rows, "class draws and splits")
-
-
-def f1_points(table: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """One dataset's F1 in points: a row per run, a column per (sampling, rule)."""
-    return 100 * table.pivot(index="run", columns=["sampling", "rule"], values=measure)
 
 
 def ensemble_fusion(results: pd.DataFrame) -> pd.DataFrame:
@@ -123,7 +123,7 @@ def ensemble_fusion(results: pd.DataFrame) -> pd.DataFrame:
                 judged = "not testable: a small set"
             quantity = f"{MEASURES[measure]}: {METHODS[a]} − {METHODS[b]}"
             rows.append((claim, title(dataset, True), quantity, *gap, known, judged))
-    return _table(rows, "runs: codebooks, folds and any split that is not given")
+    return _table(rows, _RUNS)
 
 
 def score_correlation(results: pd.DataFrame) -> pd.DataFrame:
@@ -138,4 +138,89 @@ def score_correlation(results: pd.DataFrame) -> pd.DataFrame:
             quantity = f"correlation per concept, {name} members"
             judged = _judge(mean, [dataset], above=0.8)
             rows.append((claim, title(dataset, True), quantity, *mean, np.nan, judged))
-    return _table(rows, "runs: codebooks, folds and any split that is not given")
+    return _table(rows, _RUNS)
+
+
+def codebook_diversity(results: pd.DataFrame) -> pd.DataFrame:
+    """In micro F1: each kind of diversity and each control against Random; sizes; the cost."""
+    rows = []
+    for dataset, table in results.groupby("dataset", sort=False):
+        parts, tests = dict(list(table.groupby("experiment"))), []
+        f1 = 100 * by_run(pd.concat([parts["diversity"], parts["control"]]), "ensemble", "f1_micro")
+        for name in parts["diversity"].ensemble.unique()[1:]:
+            tests.append(("more diversity helps", name, PLAIN_ENSEMBLE))
+        for name in parts["control"].ensemble.unique():
+            first = "Split" if "Split" in name else PLAIN_ENSEMBLE
+            tests.append(("the ensemble beats its control", first, name))
+        cases = [(c, f"micro F1: {a} − {b}", f1[a] - f1[b], {"above": 0.0}) for c, a, b in tests]
+
+        gains = fusion_gains(parts["diversity"], "ensemble")
+        alike = by_run(parts["diversity"], "ensemble", "correlation")
+        ranks = gains.corrwith(alike, axis=1, method="spearman")
+        quantity = "rank correlation of gain with members' correlation"
+        cases.append(("less alike members gain more", quantity, ranks, {"below": 0}))
+        for name, gain in (
+            fusion_gains(parts["size"], "ensemble").items() if "size" in parts else []
+        ):
+            quantity = f"gain in micro F1, {name}"
+            cases.append(("fusion helps at other sizes", quantity, gain, {"above": 0}))
+            gap = gain - gains[PLAIN_ENSEMBLE]
+            cases.append(("other sizes gain ≈ as much", f"{quantity} − usual size", gap, _ALIKE))
+        seconds = by_run(parts["cost"], "ensemble", "seconds")
+        for name in seconds.columns.drop(PLAIN_ENSEMBLE):
+            quantity = f"ratio of training times, {PLAIN_ENSEMBLE} / {name}"
+            ratio = seconds[PLAIN_ENSEMBLE] / seconds[name]
+            cases.append(("the ensemble costs less to train", quantity, ratio, {"below": 1}))
+        for claim, quantity, values, region in cases:
+            judged = _judge(interval := t_interval(values), [dataset], **region)
+            rows.append((claim, title(dataset, True), quantity, *interval, np.nan, judged))
+    return _table(rows, _RUNS)
+
+
+def dictionary_transfer(results: pd.DataFrame) -> pd.DataFrame:
+    """Which foreign words cost more than a point, and whether coverage foretells it."""
+    rows = []
+    for pair in losses(results).query("source != target").itertuples():
+        gap = Interval(pair.estimate, pair.low, pair.high)
+        quantity = f"accuracy, own − {pair.source} words, {pair.n_train} per class"
+        judged = _judge(gap, [pair.target, pair.source], above=1)
+        rows.append(("loses over 1 point", title(pair.target), quantity, *gap, np.nan, judged))
+
+    # One rank correlation over the pairs of target and source for each round of dictionaries.
+    largest = results[results.n_train == results.groupby("target").n_train.transform("max")]
+    means = largest.groupby(["dictionary", "target", "source"], as_index=False).mean()
+    own = means[means.source == means.target].set_index(["dictionary", "target"]).accuracy
+    means["loss"] = means.join(own.rename("own"), on=["dictionary", "target"]).own - means.accuracy
+    foreign = means[means.source != means.target]
+    for scope, pairs in [
+        ("all sources", foreign),
+        ("no noise", foreign.query("source != 'noise'")),
+    ]:
+        for claim, measure, region in [
+            ("more quantisation error, more loss", "excess_error", {"above": 0.0}),
+            ("fewer words used, more loss", "words_used", {"below": 0.0}),
+        ]:
+            rounds = [table for _, table in pairs.groupby("dictionary") if len(table) > 2]
+            if ranks := [table.loss.rank().corr(table[measure].rank()) for table in rounds]:
+                judged = _judge(interval := t_interval(ranks), list(results.source), **region)
+                quantity = f"rank correlation of {measure} with loss, {scope}"
+                rows.append((claim, "all targets", quantity, *interval, np.nan, judged))
+    return _table(rows, "dictionaries and splits (for rank correlations, dictionaries alone)")
+
+
+def encodings(results: pd.DataFrame) -> pd.DataFrame:
+    """On test images: the chosen recipe against the paper's, and own against other words."""
+    rows = []
+    for dataset, table in results[results.stage == "test"].groupby("dataset", sort=False):
+        index = ["run", "family", "source"]
+        score = 100 * table.set_index(index).mean_class_accuracy.unstack(index[1:])
+        gain = score["chosen", dataset] - score[PAPER_RECIPE, dataset]
+        cases = [("chosen > the paper's recipe", "chosen − the paper's", gain, {"above": 0.0})]
+        for family, source in score.columns[score.columns.get_level_values(1) != dataset]:
+            gap = score[family, dataset] - score[family, source]
+            cases.append(("own ≈ other words", f"own − {source}, {family} recipe", gap, _ALIKE))
+        for claim, what, values, region in cases:
+            judged = _judge(interval := t_interval(values), list(table.source), **region)
+            quantity = f"mean class accuracy, {what}"
+            rows.append((claim, title(dataset), quantity, *interval, np.nan, judged))
+    return _table(rows, "splits, each with new codebooks and its own choice of recipe")

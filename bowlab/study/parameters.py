@@ -6,10 +6,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from bowlab.core.errors import InputError, check_choice, check_integer, check_positive, suggestion
+from bowlab.core.errors import (
+    InputError,
+    check_choice,
+    check_integer,
+    check_positive,
+    check_switch,
+    suggestion,
+)
 from bowlab.features.encoding import ASSIGNMENTS, POOLINGS
 from bowlab.features.sift import DenseSIFT
 from bowlab.features.words import METHODS
+from bowlab.study.style import Look
 
 Rule = Callable[[str, Any], object]
 
@@ -39,12 +47,8 @@ def _text(name: str, value: Any) -> None:
         raise InputError(f"{name} must be text, not {value!r}. Put it in quotes.")
 
 
-def _switch(name: str, value: Any) -> None:
-    if not isinstance(value, bool):
-        raise InputError(f"{name} must be True or False, not {value!r}.")
-
-
 _COUNTS = "step n_words n_points n_runs n_dictionaries n_draws n_browse random_points split_points"
+_COUNTS += " n_timed max_test"
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_COUNTS.split(), check_integer),
     "seed": partial(check_integer, minimum=0),
@@ -54,6 +58,7 @@ RULES: dict[str, Rule] = {
     "datasets": _list_of(_text),
     "background": _list_of(_text, may_be_empty=True),
     "n_train": _list_of(check_integer),
+    "other_sizes": _list_of(check_integer, may_be_empty=True),
     "class_counts": _list_of(check_integer),
     "scales": _list_of(lambda _, scale: DenseSIFT(scales=[scale])),
     "sigma": check_positive,
@@ -61,8 +66,9 @@ RULES: dict[str, Rule] = {
     "method": partial(check_choice, valid=METHODS),
     "assignment": partial(check_choice, valid=ASSIGNMENTS),
     "pooling": partial(check_choice, valid=POOLINGS),
-    "skip_unreadable": _switch,
+    "skip_unreadable": check_switch,
     "photograph": _optional(_text),
+    "results": _optional(_text),
     "out": _text,
 }
 
@@ -72,6 +78,7 @@ def check_values(parameters: Mapping[str, Any]) -> None:
     for name, value in parameters.items():
         if name in RULES:
             RULES[name](name, value)
+    Look(**{name: parameters[name] for name in vars(Look()) if name in parameters})
     for name in ("n_points", "random_points", "split_points"):
         points, words = parameters.get(name), parameters.get("n_words", 0)
         if points is not None and points < words and parameters.get("method") != "random":

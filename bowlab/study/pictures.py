@@ -15,7 +15,7 @@ from bowlab.features.glyphs import rays
 from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.study.style import RED, STYLE, WIDTH
 
-__all__ = ["confusion", "contact_sheet", "draw_descriptor", "draw_image", "draw_word_map", "patch"]
+__all__ = ["contact_sheet", "draw_descriptor", "draw_image", "draw_word_map", "patch"]
 
 
 def draw_image(axes: Axes, image: ArrayLike) -> None:
@@ -95,25 +95,4 @@ def contact_sheet(
         extent = x - wide / 2, x + wide / 2, top + tall, top
         axes.imshow(pixels, "gray", vmin=low, vmax=high, extent=extent)
         axes.text(x, top - 0.02, label, size=7, ha="center", va="bottom")
-    return figure
-
-
-@mpl.rc_context(STYLE)
-def confusion(counts: ArrayLike, classes: Sequence[str]) -> Figure:
-    """A (true, predicted) table of image counts, shaded by each cell's share of its row."""
-    table = np.asarray(counts)
-    shares = 100 * table / np.maximum(table.sum(axis=1, keepdims=True), 1)
-    side = float(np.clip(2.6 + 0.2 * len(classes), 4, 14))
-    figure = Figure((side + 0.8, side), layout="constrained")
-    axes = figure.add_subplot(xlabel="Predicted class", ylabel="True class")
-    shading = axes.imshow(shares, "Blues", vmin=0, vmax=100)
-    size = min(8, 600 / len(classes))
-    axes.set_xticks(range(len(classes)), classes, rotation=90, size=size)
-    axes.set_yticks(range(len(classes)), classes, size=size)
-    for row, column in np.argwhere(table) if len(classes) <= 30 else []:
-        colour = "white" if shares[row, column] > 55 else "black"
-        axes.text(
-            column, row, str(table[row, column]), color=colour, size=7, ha="center", va="center"
-        )
-    figure.colorbar(shading, shrink=0.7, label="Share of the true class (%)")
     return figure

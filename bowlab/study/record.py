@@ -1,14 +1,13 @@
 """One run of one notebook: its parameters, datasets, notes, figures and tables."""
 
 import base64
-import io
 import json
 import os
 import platform
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from html import escape
@@ -29,7 +28,6 @@ from bowlab.core.errors import InputError, InputWarning, warn
 from bowlab.core.files import scratch_beside
 from bowlab.core.parallel import local_jobs, seconds_spent
 from bowlab.core.seeds import derive_seed
-from bowlab.core.text import for_spreadsheet
 from bowlab.reading.catalogue import MissingDataset
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
@@ -37,13 +35,18 @@ from bowlab.reading.loading import load_dataset
 from bowlab.study.folders import FORMAT_VERSION, publish
 from bowlab.study.parameters import assignments, check_names, check_values
 from bowlab.study.soundness import warn_of_concerns
-from bowlab.study.style import STYLE
-from bowlab.study.tables import readable_verdicts, to_latex, to_markdown
+from bowlab.study.style import STYLE, Look, figure_files
+from bowlab.study.typesetting import (
+    readable_verdicts,
+    table_files,
+    to_csv,
+    to_html,
+    verdicts_caption,
+)
 
 T = TypeVar("T")
 STAGING = "BOWLAB_STAGING"  # set by `bowlab run`, which adds the notebook and then publishes
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pillow", "pandas", "matplotlib")
-_NO_DATES: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _show_other_warning = warnings.showwarning
 
 
@@ -140,10 +143,7 @@ class Study:
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Show a figure with its caption, and keep it as PDF, SVG and PNG."""
-        with mpl.rc_context(STYLE):
-            for suffix, metadata in _NO_DATES.items():
-                figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=metadata)
-                self._files[f"figures/{name}.{suffix}"] = buffer.getvalue()
+        self._files |= figure_files(name, figure, Look())
         if pyplot := sys.modules.get("matplotlib.pyplot"):
             pyplot.close(figure)  # or Jupyter would show it a second time
         size = {"image/png": {"width": round(110 * figure.get_figwidth())}}
@@ -153,32 +153,32 @@ class Study:
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
         """Show a table with its caption, and keep it as Markdown and LaTeX."""
-        self._files[f"tables/{name}.md"] = to_markdown(table, caption).encode()
-        self._files[f"tables/{name}.tex"] = to_latex(table, caption).encode()
-        with pd.option_context("display.max_colwidth", None):
-            html = table.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")
-        display({"text/html": html, "text/plain": table.to_string(index=False)}, raw=True)
+        self._files |= table_files(name, table, caption)
+        display({"text/html": to_html(table), "text/plain": table.to_string(index=False)}, raw=True)
         self._caption(f"tables/{name}", caption)
 
     def verdicts(self, verdicts: pd.DataFrame) -> None:
         """Show a table from `claims`, and keep it, with ``verdicts.csv``."""
-        self._files["verdicts.csv"] = _csv(verdicts)
+        self.keep("verdicts", verdicts)
         if verdicts.empty:
             print("These datasets and parameters give no comparison that the paper makes.")
-            return
-        caption = (
-            f"The intervals vary {verdicts.varies.iloc[0]}; they hold for these images only. "
-            "Differences are in percentage points, and ≈ means within one point."
-        )
-        self.table("verdicts", readable_verdicts(verdicts), caption)
+        else:
+            self.table("verdicts", readable_verdicts(verdicts), verdicts_caption(verdicts))
+
+    def keep(self, name: str, table: pd.DataFrame) -> None:
+        """Save a further table as ``name.csv``. A report draws the figure `name` from it."""
+        self._files[f"{name}.csv"] = to_csv(table)
 
     def _caption(self, key: str, caption: str) -> None:
         self._record["captions"][key] = caption
         html = f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>'
         display({"text/html": html, "text/plain": caption}, raw=True)
 
-    def finish(self, results: pd.DataFrame) -> None:
-        """Write the result folder, whole or not at all. An earlier, different one moves aside."""
+    def finish(self, results: pd.DataFrame, files: Mapping[str, bytes] | None = None) -> None:
+        """Write the result folder, with any further `files`, whole or not at all.
+
+        An earlier, different one moves aside.
+        """
         seconds = {**seconds_spent, "total": time.perf_counter() - self._start}
         record = {
             "format_version": FORMAT_VERSION,
@@ -197,7 +197,8 @@ class Study:
             **self._record,
         }
         text = json.dumps(record, indent=1, ensure_ascii=False, default=_plain)
-        files = self._files | {"results.csv": _csv(results), "run.json": f"{text}\n".encode()}
+        files = {**self._files, **(files or {})}
+        files |= {"results.csv": to_csv(results), "run.json": f"{text}\n".encode()}
         if staging := os.environ.get(STAGING):
             _write(files, Path(staging))
             return
@@ -210,10 +211,6 @@ class Study:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    return str(table.map(for_spreadsheet).to_csv(index=False, lineterminator="\n")).encode()
 
 
 def _write(files: dict[str, bytes], folder: Path) -> None:

@@ -3,12 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from bowlab.core.text import for_latex, for_markdown
-from bowlab.study.claims import MEASURES, METHODS, f1_points
+from bowlab.study.contrasts import MEASURES, METHODS, f1_points, recipe_gains
 from bowlab.study.published import published, published_f1, title
 from bowlab.study.statistics import t_interval
 
-__all__ = ["class_count", "cross_dataset", "ensemble_fusion", "score_correlation"]
+__all__ = [
+    "best_recipe",
+    "class_count",
+    "class_f1",
+    "codebook_diversity",
+    "cross_dataset",
+    "dictionary_transfer",
+    "encodings",
+    "ensemble_fusion",
+    "score_correlation",
+    "training_cost",
+]
 
 
 def _mean(values: pd.Series, digits: int = 1) -> str:
@@ -66,9 +76,7 @@ def ensemble_fusion(results: pd.DataFrame) -> pd.DataFrame:
 def score_correlation(results: pd.DataFrame) -> pd.DataFrame:
     """The mean correlation of two different members, ± a 95% t interval over the runs."""
     pairs = results[results.member_a != results.member_b]
-    n_split = pairs.member_a.str.startswith("Split").astype(int) + pairs.member_b.str.startswith(
-        "Split"
-    )
+    n_split = sum(pairs[member].str.startswith("Split") for member in ("member_a", "member_b"))
     pairs = pairs.assign(pair=n_split.map({0: "both Random", 1: "one of each", 2: "both Split"}))
     rows = []
     for (dataset, pair), table in pairs.groupby(["dataset", "pair"], sort=False):
@@ -78,35 +86,68 @@ def score_correlation(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["dataset", "members", "per concept", "pooled"])
 
 
-def readable_verdicts(verdicts: pd.DataFrame) -> pd.DataFrame:
-    def estimate(row: pd.Series) -> str:
-        form = ".3f" if row.quantity.startswith("correlation") else "+.2f"
-        ends = "no interval" if np.isnan(row.low) else f"{row.low:{form}} to {row.high:{form}}"
-        return f"{row.estimate:{form}} ({ends})"
-
-    table = verdicts[["dataset", "claim", "quantity"]].copy()
-    table["ours (95% interval)"] = [estimate(row) for _, row in verdicts.iterrows()]
-    if verdicts.published.notna().any():
-        table["published"] = ["" if np.isnan(v) else f"{v:+.2f}" for v in verdicts.published]
-    return table.assign(verdict=verdicts.verdict)
-
-
-def _cells(table: pd.DataFrame) -> list[list[str]]:
-    return [[str(cell) for cell in row] for row in [table.columns, *table.to_numpy(object)]]
+def codebook_diversity(results: pd.DataFrame) -> pd.DataFrame:
+    """Each ensemble and control: its members' likeness and F1, and the fused F1."""
+    shown, rows = results[results.experiment.isin(["diversity", "control", "size"])], []
+    for (dataset, name), table in shown.groupby(["dataset", "ensemble"], sort=False):
+        f1 = [_mean(100 * table[m], 2) for m in ("member_f1_micro", "f1_micro", "f1_macro")]
+        gain = _mean(100 * (table.f1_micro - table.member_f1_micro), 2)
+        cells = (
+            [_mean(table.correlation, 2), f1[0], gain] if table.n_members.max() > 1 else [""] * 3
+        )
+        rows.append([title(dataset, True), name, *cells, *f1[1:]])
+    members = ["members' correlation", "members' micro F1 (%)", "gain (points)"]
+    columns = ["dataset", "ensemble", *members, "micro F1 (%)", "macro F1 (%)"]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def to_markdown(table: pd.DataFrame, caption: str) -> str:
-    header, *rows = [" | ".join(map(for_markdown, row)) for row in _cells(table)]
-    lines = [header, " | ".join(["---"] * table.shape[1]), *rows]
-    return "".join(f"| {line} |\n" for line in lines) + f"\n{for_markdown(caption)}\n"
+def training_cost(results: pd.DataFrame) -> pd.DataFrame:
+    """Processor time from image files to SVMs, ± a 95% t interval over the runs."""
+    timed = results[results.experiment == "cost"].groupby(["dataset", "ensemble"], sort=False)
+    rows = [[title(dataset, True), name, _mean(table.seconds)] for (dataset, name), table in timed]
+    return pd.DataFrame(rows, columns=["dataset", "model", "time to train (s)"])
 
 
-def to_latex(table: pd.DataFrame, caption: str) -> str:
-    header, *rows = [" & ".join(map(for_latex, row)) + r" \\" for row in _cells(table)]
-    lines = [
-        f"% {for_latex(caption)}",
-        rf"\begin{{tabular}}{{{'l' * table.shape[1]}}}",
-        *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+def dictionary_transfer(results: pd.DataFrame) -> pd.DataFrame:
+    """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
+    measures = {"accuracy": "accuracy (%)", "excess_error": "excess error (%)"}
+    measures["words_used"] = "words used (%)"
+    rows = []
+    for (target, *key), table in results.groupby(["target", "n_train", "source"], sort=False):
+        means = 100 * table.groupby("dictionary")[list(measures)].mean()
+        rows.append([title(target), *key, *(_mean(means[measure]) for measure in measures)])
+    columns = ["target", "training per class", "words from", *measures.values()]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def encodings(results: pd.DataFrame) -> pd.DataFrame:
+    """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
+    rows = []
+    for dataset, table in results[results.stage == "validation"].groupby("dataset", sort=False):
+        gains = recipe_gains(table)
+        for recipe, runs in table.groupby("recipe", sort=False):
+            gain = _mean(gains[recipe]) if recipe in gains else ""
+            score = _mean(100 * runs.mean_class_accuracy)
+            rows.append([title(dataset), recipe, score, gain, f"{runs.seconds.mean():.1f}"])
+    measures = ["mean class accuracy (%)", "gain (points)", "time to train (s)"]
+    return pd.DataFrame(rows, columns=["dataset", "recipe", *measures])
+
+
+def best_recipe(results: pd.DataFrame) -> pd.DataFrame:
+    """On test images: the paper's recipe, and the ones that validation chose in each split."""
+    tested, rows = results[results.stage == "test"], []
+    for (dataset, _, source), runs in tested.groupby(["dataset", "family", "source"], sort=False):
+        chosen = runs.recipe.value_counts()
+        names = ", ".join(
+            f"{n} ({k} of {len(runs)})" if len(chosen) > 1 else n for n, k in chosen.items()
+        )
+        score = _mean(100 * runs.mean_class_accuracy)
+        rows.append([title(dataset), runs.n_train.max(), names, source, score])
+    columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def class_f1(results: pd.DataFrame) -> pd.DataFrame:
+    """Each class's F1 on the held-out images of `explore`."""
+    table = results.assign(dataset=results.dataset.map(title), f1=(100 * results.f1).round(1))
+    return table.rename(columns={"n_test": "test images", "f1": "F1 (%)"})

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from itertools import product
 from xml.etree import ElementTree
 
 import matplotlib
@@ -8,7 +9,7 @@ import pytest
 from helpers import run_record
 
 from bowlab import InputError
-from bowlab.study import Study, pictures
+from bowlab.study import Study, figures
 
 NAMES = ["a_b & 50%", "$x$", "<b>", "=1+1", "[1]|\\end{x}"]
 
@@ -61,7 +62,8 @@ def awkward(tmp_path, monkeypatch):
     monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")  # text that can be read back
     study, table = Study("trial", out=tmp_path), pd.DataFrame({"class": NAMES, "f1": -1.0})
     study.table("classes", table, " ".join(NAMES))
-    study.figure("confusion", pictures.confusion([[1] * 5] * 5, NAMES), "A caption.")
+    counts = pd.DataFrame(product(NAMES, NAMES, [1]), columns=["true", "predicted", "images"])
+    study.figure("confusion", figures.confusion(counts), "A caption.")
     study.finish(table)
     return tmp_path / "trial"
 
@@ -77,7 +79,7 @@ def test_class_names_stay_text(awkward):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_tables_and_figures_compile_in_latex(awkward):
     (awkward / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        r"\documentclass{article}\usepackage{array,booktabs,graphicx}\begin{document}"
         r"\input{tables/classes}\includegraphics{figures/confusion}\end{document}"
     )
     done = subprocess.run(
