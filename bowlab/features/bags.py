@@ -60,19 +60,21 @@ def encode_images(
             yield from entries
 
     bags = [np.empty((len(images), width), np.float32) for width in widths]
-    blank = np.zeros(len(images), bool)
+    blank = {"dense": np.zeros(len(images), bool), "dog": np.zeros(len(images), bool)}
     keys = [digest(part_keys[part], book_keys[book]) for part, book in pairs]
     try:
         for index, entry in cached("bags", keys, compute, max(widths, default=0) <= WIDEST_CACHED):
             part, book = pairs[index]
             bags[book][parts[part]] = entry["bags"]
-            blank[parts[part]] |= entry["blank"]
+            blank[codebooks[book].sift.keypoints][parts[part]] |= entry["blank"]
     except UnreadableImage:
         require_readable(images)  # names all of them, not just the first
         raise
-    if blank.any():
-        names = listing(name_of(images, int(index)) for index in np.flatnonzero(blank))
+    if blank["dense"].any():
+        names = listing(name_of(images, int(index)) for index in np.flatnonzero(blank["dense"]))
         warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")
+    if blank["dog"].any():  # sound images, and often many, so they are not named
+        warn("The DoG detector finds no keypoint in some images, so their DoG bags say nothing.")
     return bags
 
 
