@@ -104,6 +104,8 @@ def _execute(job: Job, out: Path) -> bool:
                 progress_bar=False,
                 stderr_file=sys.stderr,
                 coalesce_streams=True,
+                # Shutting down interrupts the kernel, which may log that as an error.
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
             )
         except (papermill.PapermillExecutionError, DeadKernelError) as error:
             kept = out / f"{job.name}.failed.ipynb"

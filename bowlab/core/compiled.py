@@ -3,12 +3,14 @@
 The intrinsics are plain LLVM, which lowers them to whatever the processor has.
 """
 
+import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
 
@@ -19,6 +21,28 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # no writable folder to keep machine code in
         return numba.njit(**compile_with)(function)
+
+
+class _CompilerClock(event.Listener, threading.local):
+    """The processor time that each thread has spent on compiling or loading kernels."""
+
+    depth, seconds = 0, 0.0
+
+    def on_start(self, _: Any) -> None:
+        self.seconds -= 0 if self.depth else time.thread_time()
+        self.depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self.depth -= 1
+        self.seconds += 0 if self.depth else time.thread_time()
+
+
+event.register("numba:compiler_lock", _compiler := _CompilerClock())
+
+
+def working_time() -> float:
+    """This thread's processor time, less the compiling that only a kernel's first call pays."""
+    return time.thread_time() - _compiler.seconds
 
 
 def _larger(_: Any, a: Any, b: Any) -> Any:

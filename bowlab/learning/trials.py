@@ -1,7 +1,6 @@
 """Whole models, trained side by side, each on one thread, so that their times can be compared."""
 
 import platform
-import time
 from collections.abc import Iterable
 from functools import partial
 from numbers import Integral
@@ -12,6 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from bowlab.core.cache import VERSIONS, Entry, cached_tasks, digest
+from bowlab.core.compiled import working_time
 from bowlab.core.errors import InputError
 from bowlab.learning.ensemble import CodebookEnsemble
 from bowlab.reading.dataset import Dataset
@@ -56,8 +56,8 @@ def _run(
     model: CodebookEnsemble, train: Dataset, test: Dataset | None, source: Dataset | None
 ) -> Entry:
     words_from = None if source is None else source.paths
-    start = time.thread_time()
+    start = working_time()
     model = clone(model).fit(train.paths, train.y, train.groups, train.classes, words_from)
-    seconds = time.thread_time() - start
+    seconds = working_time() - start
     score = np.nan if test is None else model._measure(model._scores(test.paths), test.indicators)
     return {"row": np.array([model.validation_score_, score, seconds])}

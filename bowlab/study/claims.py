@@ -25,7 +25,13 @@ from bowlab.study.contrasts import (
     losses,
 )
 from bowlab.study.published import published, published_f1, title
-from bowlab.study.statistics import Interval, crossed_interval, t_interval, verdict
+from bowlab.study.statistics import (
+    Interval,
+    correlation_interval,
+    crossed_interval,
+    t_interval,
+    verdict,
+)
 
 __all__ = [
     "class_count",
@@ -40,7 +46,7 @@ __all__ = [
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
 COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
 _ALIKE = {"above": -1.0, "below": 1.0}
-_RUNS = "runs: codebooks, folds and any split that is not given"
+_RUNS = "runs, each with new codebooks, folds and any split that is not given"
 _Row = tuple[Any, ...]
 
 
@@ -133,7 +139,7 @@ def score_correlation(results: pd.DataFrame) -> pd.DataFrame:
     for dataset, table in pairs.groupby("dataset", sort=False):
         for name, prefix in [("Random", "Trad"), ("Split", "Split")]:
             both = table.member_a.str.startswith(prefix) & table.member_b.str.startswith(prefix)
-            mean = t_interval(table[both].groupby("run").correlation.mean())
+            mean = correlation_interval(table[both].groupby("run").correlation.mean())
             claim = "members' scores correlate above 0.8"
             quantity = f"correlation per concept, {name} members"
             judged = _judge(mean, [dataset], above=0.8)
@@ -172,7 +178,8 @@ def codebook_diversity(results: pd.DataFrame) -> pd.DataFrame:
             ratio = seconds[PLAIN_ENSEMBLE] / seconds[name]
             cases.append(("the ensemble costs less to train", quantity, ratio, {"below": 1}))
         for claim, quantity, values, region in cases:
-            judged = _judge(interval := t_interval(values), [dataset], **region)
+            interval = (correlation_interval if values is ranks else t_interval)(values)
+            judged = _judge(interval, [dataset], **region)
             rows.append((claim, title(dataset, True), quantity, *interval, np.nan, judged))
     return _table(rows, _RUNS)
 
@@ -202,7 +209,8 @@ def dictionary_transfer(results: pd.DataFrame) -> pd.DataFrame:
         ]:
             rounds = [table for _, table in pairs.groupby("dictionary") if len(table) > 2]
             if ranks := [table.loss.rank().corr(table[measure].rank()) for table in rounds]:
-                judged = _judge(interval := t_interval(ranks), list(results.source), **region)
+                interval = correlation_interval(ranks)
+                judged = _judge(interval, list(results.source), **region)
                 quantity = f"rank correlation of {measure} with loss, {scope}"
                 rows.append((claim, "all targets", quantity, *interval, np.nan, judged))
     return _table(rows, "dictionaries and splits (for rank correlations, dictionaries alone)")

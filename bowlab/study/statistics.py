@@ -28,6 +28,11 @@ def t_interval(values: ArrayLike) -> Interval:
     return _around(sample.mean(), error, len(sample))
 
 
+def correlation_interval(values: ArrayLike) -> Interval:
+    """A t interval, cut to the values that a correlation can take."""
+    return Interval(*np.clip(t_interval(values), -1, 1).tolist())
+
+
 def crossed_interval(a: ArrayLike, b: ArrayLike, paired_rows: bool) -> Interval:
     """mean(a) - mean(b), for tables (dictionaries, splits) whose columns are the same splits.
 

@@ -90,6 +90,7 @@ class Look:
             "savefig.dpi": 200,
             "pdf.fonttype": 42,  # conferences reject the default, Type 3
             "svg.hashsalt": "bowlab",  # the same figure gives the same file
+            "text.hinting": "no_hinting",  # so that one layout fits every format
             "text.parse_math": False,  # a $ in a class name is a $
         }
 

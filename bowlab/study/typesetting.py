@@ -14,18 +14,19 @@ def readable_verdicts(verdicts: pd.DataFrame) -> pd.DataFrame:
         if row.quantity.startswith(("correlation", "ratio")):
             form = ".3f" if row.quantity.startswith("correlation") else ".2f"
         ends = "no interval" if np.isnan(row.low) else f"{row.low:{form}} to {row.high:{form}}"
-        return f"{row.estimate:{form}} ({ends})"
+        return f"{row.estimate:{form}} ({ends})".replace("-", "−")
 
     table = verdicts[["dataset", "claim", "quantity"]].copy()
     if verdicts.published.notna().any():
-        table["published"] = ["" if np.isnan(v) else f"{v:+.2f}" for v in verdicts.published]
+        known = ("" if np.isnan(value) else f"{value:+.2f}" for value in verdicts.published)
+        table["published"] = [text.replace("-", "−") for text in known]
     table["ours (95% interval)"] = [estimate(row) for _, row in verdicts.iterrows()]
     return table.assign(verdict=verdicts.verdict)
 
 
 def verdicts_caption(verdicts: pd.DataFrame) -> str:
     return (
-        f"The intervals vary {verdicts.varies.iloc[0]}; they hold for these images only. "
+        f"Intervals are over {verdicts.varies.iloc[0]}, and hold for these images only. "
         "Differences are in percentage points, and ≈ means within one point."
     )
 

@@ -57,6 +57,15 @@ def test_a_model_predicts_the_same_in_another_process(cli, tmp_path, name, measu
     assert table.labels.fillna("").tolist() == list(expected)
 
 
+@pytest.mark.parametrize("recipe", bowlab.RECIPES)
+def test_train_follows_a_recipe(cli, tmp_path, recipe):
+    options = "--recipe", recipe, "--words", 8, "--max-images", 56, "--out", tmp_path / "model"
+    assert cli("train", "demo-textures", *options)[0] == 0
+    saved = bowlab.load(tmp_path / "model").get_params()
+    for name, value in (bowlab.RECIPES[recipe] | {"n_words": 8}).items():
+        assert np.array_equal(saved[name], value), name
+
+
 def test_predict_takes_folders_and_keeps_names_as_text(cli, tmp_path):
     write_images(tmp_path / "in", [f"{name}/{n}.png" for name in ("=1+1", "b") for n in range(8)])
     Image.new("L", (48, 40)).save(tmp_path / "in/b/0.png")

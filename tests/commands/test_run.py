@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, bowlab_process, notebook_path, run_record
 
 from bowlab.commands.notebooks import plan_jobs, short_name
+from bowlab.study.report import QUESTIONS
 
 NOTEBOOKS = [short_name(path) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
 COLUMNS = {
@@ -34,7 +35,8 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     results, record = pd.read_csv(folder / "results.csv"), run_record(folder)
     assert len(results) and set(COLUMNS.get(name, "").split()) <= set(results)
     assert record["format_version"] == 1
-    assert record["datasets"] and all(entry["fingerprint"] for entry in record["datasets"].values())
+    assert record["datasets"] or name == "report"
+    assert all(entry["fingerprint"] for entry in record["datasets"].values())
     assert {path.suffix for path in folder.glob("figures/*")} == {".pdf", ".svg", ".png"}
     assert {path.suffix for path in folder.glob("tables/*")} == {".md", ".tex"}
     page = (folder / f"{name}.html").read_text(encoding="utf-8")
@@ -72,7 +74,7 @@ def test_notebooks_are_committed_clean(name):
         (["cross_datasets"], "Did you mean 'cross_dataset'"),
         (["-p", "n_word", "5"], "Did you mean 'n_words'"),
         (["-p", "n_words", "1.5"], "whole number"),
-        (["-p", "n_words", "5000"], "more than random_points"),
+        (["-p", "n_words", "5000"], "which must supply them"),
         (["-p", "datasets", "[no/such/folder]"], "neither a folder nor"),
         (["-p", "datasets", "[imageclef2012]"], "imageclef.org"),
         (["-f", "absent.yaml"], "absent.yaml"),
@@ -105,6 +107,16 @@ def test_a_failing_notebook_is_kept_and_spoils_nothing(tmp_path):
     assert "Traceback" not in done.stderr
     assert "begun" in (tmp_path / "results/mine.failed.ipynb").read_text(encoding="utf-8")
     assert (tmp_path / "results/mine").is_dir()
+
+
+def test_a_report_redraws_what_the_notebooks_drew(demo, cli, tmp_path):
+    assert cli("report", demo, "--out", tmp_path)[0] == 0
+    for name in QUESTIONS:
+        saved = [*(demo / name).glob("figures/*.png"), *(demo / name).glob("tables/*")]
+        for path in saved:
+            redrawn = f"{name}_{path.name}" if path.stem == "verdicts" else path.name
+            redrawn = tmp_path / "report" / path.parent.name / redrawn
+            assert redrawn.read_bytes() == path.read_bytes(), path
 
 
 def test_plain_papermill(demo, tmp_path):

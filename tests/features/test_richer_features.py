@@ -16,6 +16,7 @@ import bowlab
 from bowlab import CodebookPlan, DenseSIFT, InputError, encode
 
 CAT = skimage.data.chelsea()[40:200, 100:330]
+DOG = DenseSIFT(keypoints="dog")
 COINS = skimage.data.coins()
 
 
@@ -58,10 +59,18 @@ def test_root_sift():
 
 
 def test_dog_keypoints_are_opencvs_and_are_sampled_whole():
-    sift, theirs = DenseSIFT(keypoints="dog"), cv2.SIFT_create().detectAndCompute(COINS, None)[1]
-    assert np.array_equal(sift.describe(COINS)[1], theirs)
-    sample = bowlab.sample_descriptors([np.zeros((40, 40)), COINS], 10**6, sift)
+    theirs = cv2.SIFT_create().detectAndCompute(COINS, None)[1]
+    assert np.array_equal(DOG.describe(COINS)[1], theirs)
+    sample = bowlab.sample_descriptors([np.zeros((40, 40)), COINS], 10**6, DOG)
     assert sorted(sample.tolist()) == sorted(theirs.tolist())
+
+
+def test_images_without_keypoints_are_not_called_flat():
+    ramp, book = np.tile(np.arange(60, dtype=np.uint8), (60, 1)), learn([COINS], sift=DOG)
+    with pytest.warns(bowlab.InputWarning) as said:
+        (bags,) = bowlab.encode_images([ramp, COINS], [book], "hard")
+    assert ["no keypoint" in str(warning.message) for warning in said] == [True]
+    assert bags.any(axis=1).tolist() == [False, True]
 
 
 def test_pca_is_scikit_learns_and_words_have_places():

@@ -15,6 +15,11 @@ def test_t_interval_is_scipys():
     assert np.isnan(t_interval([1.0]).low)
 
 
+def test_a_correlations_interval_stays_possible():
+    estimate, low, high = statistics.correlation_interval([-0.9, -0.5])
+    assert (estimate, low, high) == pytest.approx((-0.7, -1, 1))
+
+
 @pytest.mark.parametrize("spreads", [(1, 0, 0.1), (0, 1, 0.1), (1, 1, 1)])
 @pytest.mark.parametrize("paired", [False, True])
 def test_crossed_intervals_cover_the_truth(spreads, paired, monkeypatch):

@@ -6,4 +6,3 @@ other_sizes: [64, 1024]
 random_points: 125000
 split_points: 500000
 n_runs: 5
-n_timed: 3

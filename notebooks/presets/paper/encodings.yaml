@@ -3,4 +3,3 @@ max_side: null
 n_words: 1000
 n_points: 100000
 n_train: [30, 100]  # Caltech-101 stops at 30
-n_runs: 3

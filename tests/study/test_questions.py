@@ -1,0 +1,69 @@
+"""The open questions' verdicts, on made-up results whose answers are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bowlab.study import claims
+
+
+def judged(table):
+    return {row.quantity: (round(row.estimate, 1), row.verdict) for row in table.itertuples()}
+
+
+def test_diversity():
+    ensembles = [  # experiment, name, correlation, its members' F1, its own, seconds
+        ("diversity", "Random", 0.9, 0.50, 0.51, None),
+        ("diversity", "Split", 0.8, 0.48, 0.50, None),
+        ("diversity", "Colour", 0.6, 0.50, 0.54, None),
+        ("control", "One large codebook", None, 0.53, 0.53, None),
+        ("control", "Random, Split's points", 0.9, 0.46, 0.47, None),
+        ("size", "8 words", 0.7, 0.40, 0.45, None),
+        ("cost", "Random", None, None, None, 10),
+        ("cost", "One large codebook", None, None, None, 20),
+    ]
+    columns = ["experiment", "ensemble", "correlation", "member_f1_micro", "f1_micro", "seconds"]
+    runs = [pd.DataFrame(ensembles, columns=columns).assign(run=run) for run in range(3)]
+    results = pd.concat(runs).assign(dataset="mine")
+    results[["member_f1_micro", "f1_micro"]] += 0.1 * results[["run"]].to_numpy()  # must cancel
+    yes, no = "supported", "not supported"
+    assert judged(claims.codebook_diversity(results)) == {
+        "micro F1: Split − Random": (-1, no),
+        "micro F1: Colour − Random": (3, yes),
+        "micro F1: Random − One large codebook": (-2, no),
+        "micro F1: Split − Random, Split's points": (3, yes),
+        "rank correlation of gain with members' correlation": (-1, yes),
+        "gain in micro F1, 8 words": (5, yes),
+        "gain in micro F1, 8 words − usual size": (4, no),
+        "ratio of training times, Random / One large codebook": (0.5, yes),
+    }
+
+
+def test_transfer():
+    losses = {"mine": 0, "near": 0.005, "far": 0.03, "farther": 0.04, "noise": 0.1}
+    rows = [
+        ("mine", source, dictionary, 5, run, 0.6 + 0.05 * run - loss, loss, 0.5 + loss)
+        for source, loss in losses.items()
+        for dictionary, run in np.ndindex(3, 3)
+    ]
+    columns = "target source dictionary n_train run accuracy excess_error words_used"
+    table = claims.dictionary_transfer(pd.DataFrame(rows, columns=columns.split()))
+    assert table.estimate.tolist() == pytest.approx([0.5, 3, 4, 10, 1, 1, 1, 1])
+    assert (table.verdict == "supported").tolist() == [0, 1, 1, 1, 1, 0, 1, 0]
+
+
+def test_encodings_are_judged_on_test_images_alone():
+    scores = [
+        ("test", "chosen", "mine", 0.80),
+        ("test", "chosen", "other", 0.77),
+        ("test", "the paper's", "mine", 0.60),
+        ("test", "the paper's", "other", 0.595),
+        ("validation", "the paper's", "mine", 0.99),
+    ]
+    rows = [("mine", run, *key, score + run / 50) for *key, score in scores for run in range(3)]
+    columns = ["dataset", "run", "stage", "family", "source", "mean_class_accuracy"]
+    assert list(judged(claims.encodings(pd.DataFrame(rows, columns=columns))).values()) == [
+        (20, "supported"),
+        (3, "not supported"),
+        (0.5, "supported"),
+    ]
