@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: study lab test lint benchmarks
+.PHONY: study lab test lint benchmarks published
 
 study: $(VENV)/has-study
 	$(BIN)/bowlab run $(ARGS)
@@ -21,6 +21,10 @@ lint: $(VENV)/has-dev
 
 benchmarks: $(VENV)/has-benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
+
+published: $(VENV)/has-study
+	$(BIN)/bowlab run --preset paper --out results/published $(ARGS)
+	$(BIN)/python docs/publish.py results/published
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

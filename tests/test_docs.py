@@ -1,6 +1,7 @@
 """The manual's examples run, and its reference is complete."""
 
 import re
+import runpy
 import shlex
 import shutil
 
@@ -41,6 +42,32 @@ def test_your_images(photos, tmp_path):
     assert (tmp_path / "small.bowlab").exists()
 
 
+def test_the_sweep_and_its_report(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    init, report = (shlex.split(line)[1:] for line in blocks("docs/batch.md", "sh"))
+    assert cli(*init)[0] == 0
+    exec(*blocks("docs/batch.md", "python"), made := {})
+    accuracy = made["table"].groupby("n_words").accuracy.mean()
+    assert accuracy[10] < accuracy[160]
+    assert (tmp_path / "sweep.pdf").exists()
+    assert cli(*report)[0] == 0
+    assert "words from Objects" in (
+        tmp_path / "results/report/figures/cross_dataset.svg"
+    ).read_text("utf-8")
+
+
+def test_the_results_page_holds_the_published_run():
+    publish = runpy.run_path(str(ROOT / "docs/publish.py"))
+    page = publish["PAGE"].read_text(encoding="utf-8")
+    assert publish["with_tables"](page, bowlab.study.Report(look=publish["LOOK"]).files) == page
+    # An estimate that prose quotes must be one of those in the tables.
+    tables = "".join(line for line in page.splitlines() if line.startswith("|"))
+    prose = " ".join((page + (ROOT / "README.md").read_text(encoding="utf-8")).split())
+    quoted = re.findall(r"[+−]?[\d.]+ (?:\([+−]?[\d.]+ to [+−]?[\d.]+\)|± \d+\.\d+)", prose)
+    assert quoted
+    assert [estimate for estimate in quoted if estimate not in tables] == []
+
+
 def test_the_readmes_python(capsys):
     (code,) = blocks("README.md", "python")
     exec(code, {})
@@ -55,7 +82,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    for module in (bowlab, bowlab.study, bowlab.study.pictures, bowlab.study.figures):
+    study = bowlab.study
+    for module in (bowlab, study, study.claims, study.figures, study.pictures, study.tables):
         for name in module.__all__:
             assert getattr(module, name)
             assert re.search(rf"`{name}\b", reference), name

@@ -1,7 +1,6 @@
 """Every figure and table, redrawn from saved results, and one page that holds them all."""
 
 import base64
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from html import escape
@@ -57,14 +56,13 @@ class Report:
     def __init__(self, results: Folder | None = None, look: Look | None = None) -> None:
         self._look = look or Look()
         runs = find_runs(DATA / "results" if results is None else results, "*")
-        names = {run.folder.name for run in runs}
-        older = [
-            r for r in runs if (m := re.fullmatch(r"(.+)\.\d+", r.folder.name)) and m[1] in names
-        ]
-        if older := [run for run in older if run.folder.stem == run.record["notebook"] != "report"]:
+        runs = [run for run in runs if any(self._drawable(run))]
+        current = {run.folder.name for run in runs}
+        moved = (run for run in runs if run.folder.suffix[1:].isdecimal())  # by a later run
+        if older := [run for run in moved if run.folder.stem == run.record["notebook"] in current]:
             warn(f"Earlier runs are left out: {', '.join(run.folder.name for run in older)}.")
         order = {name: place for place, name in enumerate(QUESTIONS)}
-        self._runs = [run for run in runs if run not in older and any(self._drawable(run))]
+        self._runs = [run for run in runs if run not in older]
         self._runs.sort(key=lambda run: order.get(run.record["notebook"], len(order)))
         if not self._runs:
             raise InputError(f"Nothing in {results} can be redrawn without its images.")
@@ -80,7 +78,7 @@ class Report:
     @cached_property
     def _verdicts(self) -> dict[str, pd.DataFrame]:
         judged = {
-            run.folder.name: getattr(claims, run.record["notebook"])(run.table())
+            run.folder.name: run.make(getattr(claims, run.record["notebook"]))
             for run in self._runs
             if run.record["notebook"] in claims.__all__
         }
@@ -135,12 +133,11 @@ class Report:
         prefix = "" if run.folder.name == run.record["notebook"] else f"{run.folder.name}_"
         for kind, name, make in sorted(self._drawable(run), key=lambda item: item[0]):
             caption = run.record["captions"][f"{kind}/{name}"]
-            results = run.table(name if (run.folder / f"{name}.csv").exists() else "results")
             if kind == "tables":
-                table = self._table(prefix + name, make(results), caption, files)
+                table = self._table(prefix + name, run.make(make), caption, files)
                 yield f"<details><summary>Table: {escape(name)}</summary>{table}</details>"
                 continue
-            figure, text = make(results, self._look), escape(self._look.name(caption))
+            figure, text = run.make(make, self._look), escape(self._look.name(caption))
             files |= figure_files(prefix + name, figure, self._look)
             picture = base64.b64encode(files[f"figures/{prefix}{name}.png"]).decode()
             image = f'<img width="{120 * figure.get_figwidth():.0f}" alt="{escape(name)}"'

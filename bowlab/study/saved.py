@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from bowlab.core.text import from_spreadsheet
 from bowlab.study.folders import FORMAT_VERSION
 
 Folder = str | os.PathLike[str]
+_KEYS = ["notebook", "finished", "parameters", "versions", "datasets", "captions"]
 _NAMES = ["dataset", "target", "source", "class", "true", "predicted"]  # "007" and "NA" are text
 
 
@@ -30,6 +31,18 @@ class SavedRun:
             raise InputError(f"Cannot read {path} ({error}). Run its notebook again.") from None
         return table.map(from_spreadsheet)
 
+    def make(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function` of the results, or of the further table that was kept under its name."""
+        name = (
+            function.__name__ if (self.folder / f"{function.__name__}.csv").exists() else "results"
+        )
+        try:
+            return function(self.table(name), *arguments)
+        except (KeyError, AttributeError) as error:  # as pandas reports a missing column or row
+            raise InputError(
+                f"{self.folder / name}.csv lacks a part ({error}). Run its notebook again."
+            ) from error
+
 
 def read_run(folder: Path) -> SavedRun:
     try:
@@ -39,6 +52,8 @@ def read_run(folder: Path) -> SavedRun:
         raise InputError(f"{folder / 'run.json'} is damaged, or not bowlab's ({error}).") from None
     if is_newer:
         raise InputError(f"{folder} was written by a newer bowlab. Upgrade bowlab.")
+    if lacking := [key for key in _KEYS if key not in record]:
+        raise InputError(f"{folder / 'run.json'} is damaged: it lacks {', '.join(lacking)}.")
     return SavedRun(folder, record)
 
 
