@@ -27,7 +27,7 @@ def classify_splits(
     predicting is a matrix product. `y` holds (n,) class indices. Results are cached.
 
     With ``C=None``, each split chooses C over three folds of its training rows, relative to the
-    variance of their bags.
+    variance of their bags. Those folds ignore groups: a few rows per class seldom span three.
     """
     if C is not None:
         check_positive("C", C)

@@ -44,6 +44,7 @@ __all__ = [
 ]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
+LARGE_CODEBOOK = "One large codebook"
 COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
 _ALIKE = {"above": -1.0, "below": 1.0}
 _RUNS = "runs, each with new codebooks, folds and any split that is not given"
@@ -154,7 +155,7 @@ def codebook_diversity(results: pd.DataFrame) -> pd.DataFrame:
         parts, tests = dict(list(table.groupby("experiment"))), []
         f1 = 100 * by_run(pd.concat([parts["diversity"], parts["control"]]), "ensemble", "f1_micro")
         for name in parts["diversity"].ensemble.unique()[1:]:
-            tests.append(("more diversity helps", name, PLAIN_ENSEMBLE))
+            tests.append(("this ensemble beats Random", name, PLAIN_ENSEMBLE))
         for name in parts["control"].ensemble.unique():
             first = "Split" if "Split" in name else PLAIN_ENSEMBLE
             tests.append(("the ensemble beats its control", first, name))
@@ -173,9 +174,9 @@ def codebook_diversity(results: pd.DataFrame) -> pd.DataFrame:
             gap = gain - gains[PLAIN_ENSEMBLE]
             cases.append(("other sizes gain ≈ as much", f"{quantity} − usual size", gap, _ALIKE))
         seconds = by_run(parts["cost"], "ensemble", "seconds")
-        for name in seconds.columns.drop(PLAIN_ENSEMBLE):
-            quantity = f"ratio of training times, {PLAIN_ENSEMBLE} / {name}"
-            ratio = seconds[PLAIN_ENSEMBLE] / seconds[name]
+        for name in (PLAIN_ENSEMBLE, "Split"):
+            quantity = f"ratio of training times, {name} / {LARGE_CODEBOOK}"
+            ratio = seconds[name] / seconds[LARGE_CODEBOOK]
             cases.append(("the ensemble costs less to train", quantity, ratio, {"below": 1}))
         for claim, quantity, values, region in cases:
             interval = (correlation_interval if values is ranks else t_interval)(values)
@@ -193,7 +194,7 @@ def dictionary_transfer(results: pd.DataFrame) -> pd.DataFrame:
         judged = _judge(gap, [pair.target, pair.source], above=1)
         rows.append(("loses over 1 point", title(pair.target), quantity, *gap, np.nan, judged))
 
-    # One rank correlation over the pairs of target and source for each round of dictionaries.
+    # Ranks are taken within a target, since targets differ in how much they have to lose.
     largest = results[results.n_train == results.groupby("target").n_train.transform("max")]
     means = largest.groupby(["dictionary", "target", "source"], as_index=False).mean()
     own = means[means.source == means.target].set_index(["dictionary", "target"]).accuracy
@@ -207,13 +208,16 @@ def dictionary_transfer(results: pd.DataFrame) -> pd.DataFrame:
             ("more quantisation error, more loss", "excess_error", {"above": 0.0}),
             ("fewer words used, more loss", "words_used", {"below": 0.0}),
         ]:
-            rounds = [table for _, table in pairs.groupby("dictionary") if len(table) > 2]
-            if ranks := [table.loss.rank().corr(table[measure].rank()) for table in rounds]:
-                interval = correlation_interval(ranks)
+            if ranks := {
+                key: table.loss.rank().corr(table[measure].rank())
+                for key, table in pairs.groupby(["dictionary", "target"])
+                if len(table) > 2
+            }:
+                interval = correlation_interval(pd.Series(ranks).groupby(level=0).mean())
                 judged = _judge(interval, list(results.source), **region)
                 quantity = f"rank correlation of {measure} with loss, {scope}"
-                rows.append((claim, "all targets", quantity, *interval, np.nan, judged))
-    return _table(rows, "dictionaries and splits (for rank correlations, dictionaries alone)")
+                rows.append((claim, "mean over targets", quantity, *interval, np.nan, judged))
+    return _table(rows, "dictionaries and splits (for ranks, dictionaries of these sources alone)")
 
 
 def encodings(results: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,8 @@ def test_diversity():
         ("control", "Random, Split's points", 0.9, 0.46, 0.47, None),
         ("size", "8 words", 0.7, 0.40, 0.45, None),
         ("cost", "Random", None, None, None, 10),
+        ("cost", "Split", None, None, None, 30),
+        ("cost", "One member", None, None, None, 3),
         ("cost", "One large codebook", None, None, None, 20),
     ]
     columns = ["experiment", "ensemble", "correlation", "member_f1_micro", "f1_micro", "seconds"]
@@ -36,6 +38,7 @@ def test_diversity():
         "gain in micro F1, 8 words": (5, yes),
         "gain in micro F1, 8 words − usual size": (4, no),
         "ratio of training times, Random / One large codebook": (0.5, yes),
+        "ratio of training times, Split / One large codebook": (1.5, no),
     }
 
 
@@ -50,6 +53,20 @@ def test_transfer():
     table = claims.dictionary_transfer(pd.DataFrame(rows, columns=columns.split()))
     assert table.estimate.tolist() == pytest.approx([0.5, 3, 4, 10, 1, 1, 1, 1])
     assert (table.verdict == "supported").tolist() == [0, 1, 1, 1, 1, 0, 1, 0]
+
+
+def test_a_fussier_target_does_not_pass_for_coverage():
+    """Within each target more error loses less, though the target with more error loses more."""
+    rows = [
+        (target, source, dictionary, 5, run, 0.9 - loss, offset - loss, 0.5 + loss)
+        for target, offset, losses in [("a", 0.1, (1, 2, 3)), ("b", 0.9, (11, 12, 13))]
+        for source, loss in zip([target, *"xyz"], np.divide([0, *losses], 100), strict=True)
+        for dictionary, run in np.ndindex(2, 2)
+    ]
+    columns = "target source dictionary n_train run accuracy excess_error words_used"
+    table = claims.dictionary_transfer(pd.DataFrame(rows, columns=columns.split()))
+    ranks = table[table.claim == "more quantisation error, more loss"]
+    assert ranks.estimate.tolist() == pytest.approx([-1, -1])
 
 
 def test_encodings_are_judged_on_test_images_alone():

@@ -1,8 +1,8 @@
 datasets: [mirflickr3k]  # a stand-in for imageclef2012
 max_side: null
 step: 10
-n_words: 256
-other_sizes: [64, 1024]
-random_points: 125000
-split_points: 500000
+n_words: 128
+other_sizes: [32, 512]
+random_points: 62500
+split_points: 250000
 n_runs: 5
