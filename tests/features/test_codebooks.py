@@ -131,7 +131,7 @@ def test_bag_of_words_is_a_scikit_learn_transformer(textures):
 def test_a_codebook_refuses_other_descriptor_settings():
     codebook = learn([noise()], 4, sift=DenseSIFT(4))
     assert clone(BagOfWords(codebook=codebook, step=4)).fit_transform([noise()]).shape == (1, 4)
-    with pytest.raises(InputError, match=r"made with step=4.*used with step=6"):
+    with pytest.raises(InputError, match=r"made with DenseSIFT.step=4.*DenseSIFT.step=6"):
         BagOfWords(codebook=codebook).fit([noise()])
     with pytest.raises(InputError, match="scales"):
         BagOfWords(4).fit([noise()]).set_params(scales=[2]).transform([noise()])
