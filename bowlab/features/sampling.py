@@ -30,7 +30,7 @@ class Describer(NamedTuple):
         """Positions (n, 2), as shares of the width and height, and descriptors."""
         pixels = load_for_task(image, self.max_side, self.sift.rgb)
         frames, descriptors = self.sift.describe(pixels)
-        return (frames[:, :2] + 0.5) / np.float32(pixels.shape[1::-1]), descriptors
+        return (frames[:, :2] + 0.5) / np.array(pixels.shape[1::-1], np.float32), descriptors
 
 
 class Population:

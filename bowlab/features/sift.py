@@ -116,7 +116,7 @@ class DenseSIFT:
 
 def _detect(grey: Pixels) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
     if grey.dtype != np.uint8:  # OpenCV's detector takes 8 bits, and has a threshold on contrast
-        grey = np.rint((grey - grey.min()) * (255 / (np.ptp(grey) or 1))).astype(np.uint8)
+        grey = np.rint((grey - grey.min()) * (255 / (np.ptp(grey).item() or 1))).astype(np.uint8)
     points, descriptors = cv2.SIFT.create().detectAndCompute(grey, None)
     frames = np.array([(*point.pt, point.size / 2) for point in points], np.float32)
     found = np.array(descriptors if points else [], np.uint8)

@@ -40,7 +40,8 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
     >>> list(run_trials([Trial(model, load_dataset("demo-objects"))]))
     ['validation_score', 'score', 'seconds']
     """
-    trials, keys = list(trials), []
+    trials = list(trials)
+    keys: list[str] = []
     for model, *datasets in trials:
         if not isinstance(model.random_state, Integral):
             raise InputError("A trial's model needs a whole number as its random_state.")

@@ -86,7 +86,7 @@ def class_count(results: pd.DataFrame) -> pd.DataFrame:
     """Words from 1 class, and from 6, against words from all."""
     rows, paper = [], published("class_count")
     tests = [
-        (1, "1 class < all classes, by at most 3 points", {"above": -3, "below": 0}),
+        (1, "1 class < all classes, by at most 3 points", {"above": -3.0, "below": 0.0}),
         (6, "6 classes ≈ all classes", _ALIKE),
     ]
     for target, table in results.groupby("target", sort=False):

@@ -94,20 +94,20 @@ class Report:
     @property
     def methods(self) -> str:
         """A paragraph on how the results were made, from the runs' records."""
-        sentences, datasets, software = [], {}, {}
+        sentences, datasets, software = [], [], []
         for run in self._runs:
             record = run.record
             settings = ", ".join(
                 f"{name} = {value}" for name, value in record["parameters"].items()
             )
             sentences.append(f"{run.folder.name} ran on {record['finished'][:10]} with {settings}.")
-            software[", ".join(f"{name} {v}" for name, v in record["versions"].items())] = None
+            software.append(", ".join(f"{name} {v}" for name, v in record["versions"].items()))
             for name, facts in record["datasets"].items():
                 size = f"{facts['images']:,} images, {facts['classes']} classes"
-                datasets[f"{title(name)} ({size}; fingerprint {facts['fingerprint']})"] = None
+                datasets.append(f"{title(name)} ({size}; fingerprint {facts['fingerprint']})")
         opening = "Images were described by dense SIFT, encoded as bags of visual words and "
-        opening += f"classified by SVMs. The datasets were {', '.join(datasets)}."
-        closing = f"The software was {'; and '.join(software)}."
+        opening += f"classified by SVMs. The datasets were {', '.join(dict.fromkeys(datasets))}."
+        closing = f"The software was {'; and '.join(dict.fromkeys(software))}."
         return self._look.name(" ".join([opening, *sentences, closing]))
 
     @cached_property

@@ -76,7 +76,7 @@ def ensemble_fusion(results: pd.DataFrame) -> pd.DataFrame:
 def score_correlation(results: pd.DataFrame) -> pd.DataFrame:
     """The mean correlation of two different members, ± a 95% t interval over the runs."""
     pairs = results[results.member_a != results.member_b]
-    n_split = sum(pairs[member].str.startswith("Split") for member in ("member_a", "member_b"))
+    n_split = pairs[["member_a", "member_b"]].map(lambda name: "Split" in name).sum(axis=1)
     pairs = pairs.assign(pair=n_split.map({0: "both Random", 1: "one of each", 2: "both Split"}))
     rows = []
     for (dataset, pair), table in pairs.groupby(["dataset", "pair"], sort=False):

@@ -30,10 +30,9 @@ def cross_dataset(results: pd.DataFrame, look: Look) -> Figure:
             ours.append(curve(axes, accuracy, label=label, **series(look, index) | {"zorder": 3}))
             known = paper[(paper.target == target) & (paper.source == source)]
             if len(known := known[known.n_train <= table.n_train.max()]):
-                style = {"label": f"published, {'own' if own else 'other'} words", "color": GREY}
-                theirs += axes.plot(
-                    known.n_train, 100 * known.accuracy, "--" if own else ":", **style
-                )
+                line, whose = ("--", "own") if own else (":", "other")
+                label = f"published, {whose} words"
+                theirs += axes.plot(known.n_train, 100 * known.accuracy, line, c=GREY, label=label)
         axes.set(xlabel="Training images per class", ylabel="Accuracy (%)")
         axes.set_title(panels.fit(title(target)))
         axes.locator_params("x", integer=True)

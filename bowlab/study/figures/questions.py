@@ -56,10 +56,9 @@ def word_plane(results: pd.DataFrame, look: Look) -> Figure:
     """Each `source`'s words at `x`, `y` in one plane, over everyone's in grey."""
     sources = results.groupby("source", sort=False)
     panels = Panels(look, len(sources), 1.9, least_width=1.6 if look.width < 5 else 2.2)
-    dots = {"linestyle": "", "marker": ".", "markeredgewidth": 0, "rasterized": True}
     for axes, (source, words) in zip(panels.axes, sources, strict=True):
-        axes.plot(results.x, results.y, color=PALE, markersize=3, **dots)
-        axes.plot(words.x, words.y, color=look._colours[0], markersize=3, **dots)
+        for dots, colour in [(results, PALE), (words, look._colours[0])]:
+            axes.plot(dots.x, dots.y, ".", color=colour, markersize=3, mew=0, rasterized=True)
         axes.set(title=panels.fit(title(source), 0.1), xticks=[], yticks=[])
     panels.figure.supxlabel("First principal axis of the words", size="medium")
     panels.figure.supylabel("Second principal axis", size="medium")
@@ -109,7 +108,8 @@ def accuracy_and_time(results: pd.DataFrame, look: Look) -> Figure:
         scores = 100 * by_run(table, "recipe", "mean_class_accuracy")
         recipes["score"], recipes["half"] = spread(scores)
         for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
-            style = series(look, index) | {"ls": "", "elinewidth": 0.5, "capsize": 0}
+            style = series(look, index)
+            style.update(ls="", elinewidth=0.5, capsize=0)
             legend[family] = axes.errorbar(kin.seconds, kin.score, kin.half, **style)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color=PALE, zorder=0)
