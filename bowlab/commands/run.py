@@ -66,12 +66,10 @@ def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:
                 del absent[name]
             except InputError as error:
                 absent[name] = str(error)
-    runnable = []
-    for job, names in zip(jobs, wanted, strict=True):
-        if not names or set(names) - set(absent):
-            runnable.append(job)
-    if not runnable:
+    if absent and set().union(*wanted) == set(absent):
         raise InputError("\n".join(absent.values()))
+    pairs = zip(jobs, wanted, strict=True)
+    runnable = [job for job, names in pairs if not names or set(names) - set(absent)]
     for message in absent.values():
         warn(message)
     if skipped := [job.name for job in jobs if job not in runnable]:

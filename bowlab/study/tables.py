@@ -24,7 +24,7 @@ __all__ = [
 def _mean(values: pd.Series, digits: int = 1) -> str:
     estimate, _, high = t_interval(values)
     spread = "" if np.isnan(high) else f" ± {high - estimate:.{digits}f}"
-    return f"{estimate:.{digits}f}{spread}".replace("-", "−")
+    return f"{estimate:z.{digits}f}{spread}".replace("-", "−")
 
 
 def _accuracy(

@@ -12,7 +12,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from bowlab import InputError, InputWarning
-from bowlab.study import Look, Report, Study, figures, gather
+from bowlab.study import Look, Report, Study, figures, gather, tables
 from bowlab.study.report import QUESTIONS
 from bowlab.study.saved import find_runs
 from bowlab.study.style import figure_files
@@ -131,3 +131,8 @@ def test_gather_adds_each_runs_parameters(tmp_path):
     }
     with pytest.raises(InputError, match="holds no results"):
         gather(tmp_path / "absent")
+
+
+def test_a_table_shows_no_negative_zero():
+    seconds = {"experiment": "cost", "dataset": "mine", "ensemble": "Random", "seconds": [-1e-17]}
+    assert tables.training_cost(pd.DataFrame(seconds)).iloc[0, -1] == "0.0"

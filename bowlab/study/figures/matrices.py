@@ -47,7 +47,7 @@ def dictionary_transfer(results: pd.DataFrame, look: Look) -> Figure:
     """The accuracy that each target loses with each source's words, ± its 95% interval."""
     table = losses(results)
     half = (table.high - table.estimate).map(lambda h: "" if np.isnan(h) else f"\n± {h:.1f}")
-    table["text"] = table.estimate.map("{:+.1f}".format).str.replace("-", "−") + half
+    table["text"] = table.estimate.map("{:+z.1f}".format).str.replace("-", "−") + half
     table.loc[table.source == table.target, "text"] = "own"
     order = {"index": results.source.unique(), "columns": results.target.unique()}
     shade, text = (
