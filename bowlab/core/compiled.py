@@ -18,7 +18,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial kernel that releases the GIL. Its inputs must be finite."""
     compile_with: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
     # A kernel that is called, not inlined, rounds one way when fresh and another when read back.
-    compile_with["forceinline"] = True
+    compile_with["inline"] = "always"
     try:
         return numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # no writable folder to keep machine code in
