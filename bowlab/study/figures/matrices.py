@@ -59,7 +59,8 @@ def dictionary_transfer(results: pd.DataFrame, look: Look) -> Figure:
     shading = {"vmin": 0, "vmax": max(5, table.estimate.max()), "linewidths": 1}
     _heatmap(axes, shade, look, look.font_size, annot=text, fmt="", **shading)
     axes.set_yticklabels([look.name(title(name)) for name in shade.index])
-    axes.set_xticklabels([look.name(name) for name in shade.columns], rotation=20, ha="right")
+    slanted: dict[str, Any] = {"rotation": 20, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticklabels([look.name(name) for name in shade.columns], **slanted)
     axes.set(xlabel="Classified (target)", ylabel="Words from (source)")
     axes.set_title(panels.fit("Accuracy lost (points)", 1.5))
     return panels.figure
