@@ -1,6 +1,7 @@
 """Figures for the questions that the papers leave open."""
 
 from itertools import product
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -109,8 +110,13 @@ def accuracy_and_time(results: pd.DataFrame, look: Look) -> Figure:
         recipes["score"], recipes["half"] = spread(scores)
         for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
             style = series(look, index)
-            style.update(ls="", elinewidth=0.5, capsize=0)
+            # The first is the paper's recipe, which most of the others would cover.
+            style.update(ls="", elinewidth=0.5, capsize=0, zorder=2 if index else 3)
             legend[family] = axes.errorbar(kin.seconds, kin.score, kin.half, **style)
+        beside: dict[str, Any] = {"textcoords": "offset fontsize", "ha": "right", "size": "small"}
+        for name, recipe in recipes[recipes.family == "combined"].iterrows():
+            label = str(name).removeprefix("recipe ")
+            axes.annotate(label, (recipe.seconds, recipe.score), (-0.7, 0.2), **beside)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color=PALE, zorder=0)
         axes.set(xscale="log", xlabel="Time to train, on one core (s)")
