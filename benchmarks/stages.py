@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import cv2
 import joblib
@@ -85,7 +84,7 @@ def _detectors() -> None:
 
 
 def workers() -> None:
-    from distributed import LocalCluster
+    from distributed import Client, LocalCluster
 
     paths = scenes(768).paths
     encode = partial(bowlab.encode_images, paths, _dictionaries(paths, 2))
@@ -95,7 +94,7 @@ def workers() -> None:
             return encode()
 
     def on_dask(cluster: LocalCluster) -> list[np.ndarray]:
-        with mock.patch.dict(os.environ, BOWLAB_SCHEDULER=cluster.scheduler_address):
+        with Client(cluster):
             return encode()
 
     def compare(kind: str, run: Callable, one: object, two: object) -> None:
