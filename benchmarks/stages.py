@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import joblib
@@ -19,6 +20,7 @@ import bowlab
 from benchmarks import peers
 from benchmarks.timing import empty_cache, race, report, row, scenes
 from bowlab.commands.notebooks import plan_jobs
+from bowlab.core.parallel import _connect
 from bowlab.learning.detectors import C_GRID, GAMMA_GRID
 from bowlab.learning.members import PAPER_SIFT, training_folds
 
@@ -84,7 +86,7 @@ def _detectors() -> None:
 
 
 def workers() -> None:
-    from distributed import Client, LocalCluster
+    from distributed import LocalCluster
 
     paths = scenes(768).paths
     encode = partial(bowlab.encode_images, paths, _dictionaries(paths, 2))
@@ -94,7 +96,7 @@ def workers() -> None:
             return encode()
 
     def on_dask(cluster: LocalCluster) -> list[np.ndarray]:
-        with Client(cluster):
+        with mock.patch.dict(os.environ, BOWLAB_SCHEDULER=cluster.scheduler_address):
             return encode()
 
     def compare(kind: str, run: Callable, one: object, two: object) -> None:
@@ -107,6 +109,8 @@ def workers() -> None:
     cluster = partial(LocalCluster, threads_per_worker=1, dashboard_address="127.0.0.1:0")
     with cluster(n_workers=1) as one, cluster(n_workers=2) as two:
         compare("Dask workers", on_dask, one, two)
+        for each in (one, two):  # or the clients log an error when their schedulers go
+            _connect(each.scheduler_address).close()
 
 
 def rerun() -> None:
