@@ -25,9 +25,8 @@ class SavedRun:
 
     def table(self, name: str = "results") -> pd.DataFrame:
         path, types = self.folder / f"{name}.csv", dict.fromkeys(_NAMES, str)
-        exactly = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
         try:
-            table = pd.read_csv(path, dtype=types, **exactly)
+            table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path} ({error}). Run its notebook again.") from None
         return table.map(from_spreadsheet)
