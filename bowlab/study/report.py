@@ -34,6 +34,7 @@ _CSS = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; font-size: 13px; display: block; overflow-x: auto }
 th, td { text-align: left; padding: .2em .7em; border-bottom: 1px solid #ddd }
+td:nth-last-child(2) { white-space: nowrap }
 figure { margin: 1.5em 0 } figcaption { color: #444; font-size: 13px; max-width: 60em }
 img { max-width: 100% } h2 { margin-top: 2em } summary { cursor: pointer }
 """

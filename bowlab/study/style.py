@@ -22,6 +22,7 @@ RED, INK, GREY, PALE = COLOURS[1], "#222222", "#8c8c8c", "#c8c8c8"
 MARKERS = "o^sDvP<X>*"
 WIDTH, FONT_SIZE = 7.0, 8.5  # inches (the text width of a two-column page), and points
 _NO_DATES: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+PAGE_HEIGHT = 8.4  # inches, which leave room for a legend
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +107,9 @@ class Panels:
         self.columns = min(n, max(1, int(look.width / zoom / least_width)))
         rows = -(-n // self.columns)
         width = look.width if n > 1 else min(look.width, 1.6 * least_width * zoom)
-        self.figure = Figure((width, zoom * height * rows), layout="constrained")
+        tall = zoom * height * rows  # squeezed, as far as stays legible, to fit on a page
+        tall = min(tall, max(PAGE_HEIGHT, 0.74 * tall))
+        self.figure = Figure((width, tall), layout="constrained")
         self.axes: list[Axes] = [
             self.figure.add_subplot(rows, self.columns, index + 1) for index in range(n)
         ]

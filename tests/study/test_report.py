@@ -62,6 +62,7 @@ def test_no_text_is_clipped(look):
             figure_files(name, figure, look)
             drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.005)
             assert page.contains(*drawn.min) and page.contains(*drawn.max), name
+            assert figure.get_figheight() <= 9, name  # a page's text, in inches
             assert min(text.get_fontsize() for text in figure.findobj(Text)) >= 6, name
 
 

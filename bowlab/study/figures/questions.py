@@ -79,7 +79,7 @@ def coverage_and_loss(results: pd.DataFrame, look: Look) -> Figure:
             style, half = series(look, sources.index(pair.source)), pair.high - pair.estimate
             mark = axes.errorbar(100 * pair[measure], pair.estimate, half, ls="", **style)
             legend[pair.source] = mark
-        axes.set(xlabel=measures[measure], ylabel="Accuracy lost (points)")
+        axes.set(xlabel=measures[measure], ylabel="Accuracy lost\n(points)")
         axes.set_title(panels.fit(f"Target: {title(target)}"))
     panels.legend({source: legend[source] for source in sources if source in legend})
     return panels.figure
