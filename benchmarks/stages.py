@@ -86,6 +86,7 @@ def _detectors() -> None:
 
 
 def workers() -> None:
+    import dask
     from distributed import LocalCluster
 
     paths = scenes(768).paths
@@ -106,6 +107,8 @@ def workers() -> None:
         report(work, results, "one of them", "identical bags" if same else "other bags", same)
 
     compare("threads", on_threads, 1, 2)
+    # As docs/batch.md advises: else workers hand every array's memory back, and ask for it again.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     cluster = partial(LocalCluster, threads_per_worker=1, dashboard_address="127.0.0.1:0")
     with cluster(n_workers=1) as one, cluster(n_workers=2) as two:
         compare("Dask workers", on_dask, one, two)
