@@ -9,9 +9,10 @@ import bowlab
 from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
 from bowlab.features import words as learning
-from bowlab.features.encoding import Encoder, Encoding
+from bowlab.features.encoder import Encoder
+from bowlab.features.encodings import Histogram
 from bowlab.features.quantiser import Quantiser
-from bowlab.learning.members import PAPER_SIFT
+from bowlab.learning.diversity import PAPER_SIFT
 
 DICTIONARY_SIFT = bowlab.DenseSIFT()
 
@@ -69,7 +70,7 @@ def _assignment(described: list[np.ndarray], words: np.ndarray, kind: str) -> No
         "bare product": lambda: [np.matmul(d, columns, out=out[: len(d)]) for d in floats]
     }
     if kind == "soft":
-        encoder = Encoder(words, Encoding())
+        encoder = Encoder(words, Histogram())
         contenders["bowlab"] = lambda: [encoder.encode(d) for d in described]
         contenders["plain recipe"] = lambda: [peers.plain_soft_max(d, words) for d in floats]
     else:

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import bowlab
 from benchmarks.timing import empty_cache, row, scenes
-from bowlab.learning.members import PAPER_SIFT
+from bowlab.learning.diversity import PAPER_SIFT
 
 
 def _timed(case: Callable[[], str | None]) -> tuple[float, str]:

@@ -22,7 +22,8 @@ from benchmarks.timing import empty_cache, race, report, row, scenes
 from bowlab.commands.notebooks import plan_jobs
 from bowlab.core.parallel import _connect
 from bowlab.learning.detectors import C_GRID, GAMMA_GRID
-from bowlab.learning.members import PAPER_SIFT, training_folds
+from bowlab.learning.diversity import PAPER_SIFT
+from bowlab.learning.members import training_folds
 
 
 def _dictionaries(paths: list[Path], n: int = 1) -> list[bowlab.Codebook]:

@@ -5,7 +5,6 @@ import os
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,14 @@ from bowlab.core.parallel import Task, inside_task, run_tasks
 
 # Raise a kind's version when its results change. Keys hold the content of their inputs, so what
 # comes downstream follows, except that codebooks and bags both depend on reading and on SIFT.
-VERSIONS = {"images": 1, "codebooks": 1, "bags": 1, "scores": 1, "predictions": 1}
+VERSIONS = {"images": 1, "codebooks": 1, "bags": 1, "members": 1, "scores": 1}
+VERSIONS |= {"predictions": 1}
 VERSIONS |= {"coverage": 1, "trials": 1}  # these span the others, whose versions are in their keys
 Entry = dict[str, NDArray[Any]]
+
+
+class Unkept(str):
+    """A key whose work is never stored. A digest that includes one is one too."""
 
 
 def cache_folder() -> Path:
@@ -39,14 +43,8 @@ def digest(*parts: object) -> str:
             hashed.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         else:
             hashed.update(f"{part!r}\0".encode())
-    return hashed.hexdigest()
-
-
-def brief_repr(settings: Any) -> str:
-    """Leaves out keyword-only fields at their default, so that a new option changes no old key."""
-    values = [(field, getattr(settings, field.name)) for field in fields(settings)]
-    shown = [f"{f.name}={value!r}" for f, value in values if not f.kw_only or value != f.default]
-    return f"{type(settings).__name__}({', '.join(shown)})"
+    unkept = any(isinstance(part, Unkept) for part in parts)
+    return Unkept(hashed.hexdigest()) if unkept else hashed.hexdigest()
 
 
 def cached(
@@ -65,14 +63,14 @@ def cached(
     keep = keep and not inside_task()
     missing = defaultdict(list)  # a key that is asked for twice is computed once
     for index, key in enumerate(keys):
-        if keep and (entry := _load(folder / f"{key}.npz")) is not None:
+        if keep and not isinstance(key, Unkept) and (entry := _load(folder / f"{key}.npz")):
             yield index, entry
         else:
             missing[key].append(index)
     if missing:
         entries = compute([indices[0] for indices in missing.values()])
         for (key, indices), entry in zip(missing.items(), entries, strict=True):
-            keep = keep and _store(folder / f"{key}.npz", entry)
+            keep = keep and (isinstance(key, Unkept) or _store(folder / f"{key}.npz", entry))
             yield from ((index, entry) for index in indices)
 
 

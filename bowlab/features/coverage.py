@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from bowlab.core.cache import VERSIONS, Entry, cached, digest
 from bowlab.core.errors import InputError, check_integer
 from bowlab.core.parallel import run_tasks
-from bowlab.features.codebook import Codebook, codebook_key
+from bowlab.features.codebook import Codebook, describers_of, words_key
 from bowlab.features.quantiser import Quantiser
-from bowlab.features.sampling import Describer, Population, draw
+from bowlab.features.sampling import Population, draw
+from bowlab.features.vectors import as_vectors
 from bowlab.features.words import first_distinct, refine
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images, content_key
@@ -44,13 +45,12 @@ def measure_coverage(
     check_integer("random_state", random_state, minimum=0)
     images, codebooks = as_images(images), list(codebooks)
     sample = digest(list(map(content_key, images)), int(n_points), int(random_state), VERSIONS)
-    keys = [digest(sample, book.method, *codebook_key(book)) for book in codebooks]
+    jobs = list(zip(codebooks, describers_of(codebooks), strict=True))
+    keys = [digest(sample, book.method, words_key(book), how.key) for book, how in jobs]
 
     def compute(todo: Sequence[int]) -> Iterator[Entry]:
-        books = [codebooks[index] for index in todo]
-        kinds = [
-            (Describer(book.sift, book.max_side), book.projection is not None) for book in books
-        ]
+        books, describers = zip(*(jobs[index] for index in todo), strict=True)
+        kinds = [(how, bool(book.projection)) for book, how in zip(books, describers, strict=True)]
         distinct = list(dict.fromkeys(kinds))
         drawn = draw([(Population(images, *kind), 2 * n_points, random_state) for kind in distinct])
         samples = [drawn[distinct.index(kind)] for kind in kinds]
@@ -63,6 +63,7 @@ def measure_coverage(
 
 
 def _measure(codebook: Codebook, sample: NDArray[Any]) -> Entry:
+    sample = as_vectors("descriptors", sample)
     if codebook.projection:
         sample = codebook.projection.apply_to_sample(sample)
     learning, probes = sample[::2], sample[1::2]

@@ -1,14 +1,14 @@
 """Dense multi-scale SIFT on a honeycomb grid."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.core.cache import brief_repr
 from bowlab.core.errors import InputError, check_choice, check_integer, check_positive, check_switch
+from bowlab.core.parts import written
 from bowlab.features.sift_kernel import DIMENSIONS, cell_filters, describe_points, take_roots
 from bowlab.reading.pixels import Pixels, as_pixels
 
@@ -47,7 +47,9 @@ class DenseSIFT:
     root: bool = False
     keypoints: str = "dense"
 
-    __repr__ = brief_repr
+    def __repr__(self) -> str:
+        shown = [f for f in fields(self) if not f.kw_only or getattr(self, f.name) != f.default]
+        return written(type(self).__name__, {f.name: getattr(self, f.name) for f in shown})
 
     def __post_init__(self) -> None:
         check_choice("colour", self.colour, ("grey", "opponent"))
@@ -82,6 +84,9 @@ class DenseSIFT:
         rows, shifted, aligned = _grid_lines(height, width, self.step)
         points = len(rows[::2]) * len(shifted) + len(rows[1::2]) * len(aligned)
         return points * len(self.scales)
+
+    def n_descriptors(self, height: int, width: int) -> int | None:
+        return self.count(height, width) if self.keypoints == "dense" else None
 
     def describe(self, image: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
         """Frames (n, 3) as x, y, scale, and descriptors (n, 128), by scale, then row, then x."""

@@ -2,30 +2,34 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from bowlab.core.errors import InputError, check_choice
-from bowlab.core.parallel import CHUNK, run_tasks
+from bowlab.core.errors import InputError, check_choice, warn
+from bowlab.core.parallel import CHUNK
 from bowlab.core.seeds import as_seed
 from bowlab.features.bags import bags_that_fit
-from bowlab.features.codebook import learn_codebooks
+from bowlab.features.descriptors import stated_length
+from bowlab.features.encoder import pyramid_sides
+from bowlab.features.encodings import VLAD, FisherVector
+from bowlab.features.plans import learn_codebooks
 from bowlab.features.transformer import BagSettings
-from bowlab.learning.additive import KERNELS, fit_additive
-from bowlab.learning.detectors import fit_detectors
-from bowlab.learning.fusion import RULES, fuse
-from bowlab.learning.members import PAPER_SIFT, plan_ensemble, rbf_kernels_that_fit, training_folds
+from bowlab.learning.additive import KERNELS
+from bowlab.learning.diversity import PAPER_SIFT, plan_ensemble
+from bowlab.learning.fusion import Fusion, Rule, fuse
+from bowlab.learning.members import Members, rbf_kernels_that_fit, train_members, training_folds
 from bowlab.learning.splits import warn_of_rare
-from bowlab.learning.thresholds import AVERAGES, as_indicators, f_measure, optimize_thresholds
+from bowlab.learning.thresholds import as_indicators, f_measure, mean_class_accuracy
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images
 
+UNSORTED = "These classes are not in sorted order"
 _SCORED_AT_ONCE = 2**25  # numbers in the bags of the images being classified
 
 
@@ -33,14 +37,15 @@ _SCORED_AT_ONCE = 2**25  # numbers in the bags of the images being classified
 class CodebookEnsemble(ClassifierMixin, BagSettings):
     """Several codebooks, an SVM per codebook and concept, and a fusion of their scores.
 
-    It takes image paths or arrays. The defaults are the ensemble paper's. Unlike the study,
+    It is `plan_ensemble`, `learn_codebooks`, `encode_images`, `train_members` and `Fusion`, in
+    turn. It takes image paths or arrays. The defaults are the ensemble paper's. Unlike the study,
     which thresholds everything, it gives a single-label image the class of highest score.
 
     Parameters
     ----------
     n_words, n_members, sampling, n_points, method, vary : the codebooks; see `plan_ensemble`.
     kernel : "rbf", "linear", "hellinger" or "chi2". Its C is chosen over three training folds.
-    rule : how scores are combined; see `fuse`.
+    rule : a name or a function that combines the scores; see `fuse`.
     average : the F1, "micro" or "macro", that the thresholds maximise.
     All the others are as in `BagOfWords`.
 
@@ -49,6 +54,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
     classes_ : the labels, in the order of the scores' columns.
     multilabel_ : whether `y` was (n, concepts).
     codebooks_ : a `Codebook` per member.
+    held_out_ : (members, n, classes): the training images' scores, as in `Members`. Not saved.
     thresholds_ : (classes,): a multi-label score at or above its own is a yes.
     validation_score_ : mean class accuracy, or F1 when multi-label, of the training images' scores
         from SVMs that did not see them. It suits ranking models, and flatters a little, since C
@@ -69,7 +75,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
     sampling: str = "random"
     vary: Mapping[str, Sequence[Any]] | None = None
     kernel: str = "rbf"
-    rule: str = "mean"
+    rule: Rule = "mean"
     average: str = "micro"
     n_points: int | None = None
     method: str = "kmeans"
@@ -92,15 +98,15 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         or its indices, as `Dataset.classes` does; single-label predictions are then those names.
         The codebooks are learnt from `X`, or from the images `words_from`.
         """
-        check_choice("rule", self.rule, RULES)
-        check_choice("average", self.average, AVERAGES)
+        fusion = Fusion(self.rule, self.average)
         check_choice("kernel", self.kernel, ("rbf", *KERNELS))
-        if self.kernel in ("hellinger", "chi2") and self.assignment in ("vlad", "fisher"):
+        is_signed = isinstance(self._encoding(), VLAD | FisherVector)
+        if self.kernel in ("hellinger", "chi2") and is_signed:
             raise InputError(f"The {self.kernel} kernel is for histograms. Use kernel='linear'.")
         images, seed = as_images(X), as_seed(self.random_state)
         names, truth = _binarise(np.asarray(y), classes, len(images))
         warn_of_rare(truth, names.tolist())
-        folds = training_folds(truth, groups, seed)
+        training_folds(truth, groups, seed)  # too few groups are refused now, not after the k-means
         own = words_from is None
         plans = plan_ensemble(
             images if words_from is None else words_from,
@@ -112,27 +118,47 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             random_state=seed,
             **self._plan_options(),
         )
-        max_jobs = self._fits_that_fit(len(images))
+        self._fits_that_fit(len(images))
         codebooks = learn_codebooks(plans)
-        fit: Any = (
-            fit_detectors if self.kernel == "rbf" else partial(fit_additive, kernel=self.kernel)
-        )
-        tasks = [partial(fit, bags, truth, folds) for bags in self._encode(images, codebooks)]
-        fitted = list(run_tasks(tasks, "Training SVMs", max_jobs))
+        bags = self._encode(images, codebooks)
+        members = train_members(bags, truth, self.kernel, groups=groups, random_state=seed)
+        fusion.fit(members.held_out, truth)
 
         self.classes_, self.multilabel_, self.codebooks_ = names, np.ndim(y) == 2, codebooks
-        self.detectors_ = [detectors for detectors, _ in fitted]
-        held_out = np.array([scores for _, scores in fitted])
-        cuts = [optimize_thresholds(scores, truth, self.average) for scores in held_out]
-        self.member_thresholds_ = np.array(cuts)
-        self.thresholds_ = optimize_thresholds(fused := self._fuse(held_out), truth, self.average)
-        self.validation_score_ = self._measure(fused, truth)
+        self.detectors_, self.held_out_ = members.detectors, members.held_out
+        self.thresholds_, self.member_thresholds_ = fusion.thresholds_, fusion.member_thresholds_
+        fused = fusion.scores(members.held_out)
+        self.validation_score_ = (
+            f_measure(truth, fused >= self.thresholds_, self.average)
+            if self.multilabel_
+            else mean_class_accuracy(truth.argmax(axis=1), fused.argmax(axis=1))
+        )
         return self
+
+    def member_scores(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
+        """(members, n, classes) in 0 to 1, before they are fused."""
+        check_is_fitted(self)
+        if not self.vary:
+            self._require_settings_of(self.codebooks_[0])
+        images, members = as_images(X), Members(self.detectors_, np.empty(0))
+        size = CHUNK * max(4, _SCORED_AT_ONCE // sum(map(self._width, self.codebooks_)) // CHUNK)
+        parts = [images[start : start + size] for start in range(0, max(len(images), 1), size)]
+        return np.hstack([members.scores(self._encode(part, self.codebooks_)) for part in parts])
 
     def predict_proba(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
         """Fused scores (n, classes) in 0 to 1. When single-label, rows are scaled to sum to 1."""
         scores = self._scores(X)
-        return scores if self.multilabel_ else scores / scores.sum(axis=1, keepdims=True)
+        if self.multilabel_:
+            return scores
+        if scores.min(initial=0) < 0:
+            raise InputError("The rule gives negative scores, which cannot be probabilities.")
+        scores[~scores.any(axis=1)] = 1  # a product or a minimum can rule out every class
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    @available_if(lambda self: getattr(self, "multilabel_", False))
+    def decision_function(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
+        """When multi-label, the scores less their thresholds. scikit-learn's scorers prefer it."""
+        return self._scores(X) - np.nan_to_num(self.thresholds_, posinf=2, neginf=-1)
 
     def predict(self, X: Iterable[ImageLike]) -> NDArray[Any]:
         """(n,) labels, or (n, concepts) of 0 and 1 when multi-label."""
@@ -141,35 +167,31 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             return (scores >= self.thresholds_).astype(np.intp)
         return np.asarray(self.classes_[scores.argmax(axis=1)])
 
-    def _scores(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
+    def score(self, X: Iterable[ImageLike], y: ArrayLike, sample_weight: Any = None) -> float:
+        """Accuracy. As in `fit`, `y` may hold indices into `classes_`."""
         check_is_fitted(self)
-        if not self.vary:
-            self._require_settings_of(self.codebooks_[0])
-        images, scores = as_images(X), []
-        size = CHUNK * max(4, _SCORED_AT_ONCE // self._bag_numbers() // CHUNK)
-        for start in range(0, max(len(images), 1), size):
-            bags = self._encode(images[start : start + size], self.codebooks_)
-            scores.append([d.scores(b) for d, b in zip(self.detectors_, bags, strict=True)])
-        return self._fuse(np.concatenate(scores, axis=1))
+        labels = np.asarray(y)
+        if labels.ndim == 1 and labels.dtype.kind in "iu" and self.classes_.dtype.kind in "UO":
+            labels = self.classes_[as_indicators(y, (len(labels), len(self.classes_))).argmax(1)]
+        return float(super().score(X, labels, sample_weight))
 
-    def _measure(self, scores: NDArray[np.float64], truth: NDArray[np.bool_]) -> float:
-        if self.multilabel_:
-            return f_measure(truth, scores >= self.thresholds_, self.average)
-        right = scores.argmax(axis=1) == truth.argmax(axis=1)
-        return float(np.mean([right[members].mean() for members in truth.T if members.any()]))
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
-    def _bag_numbers(self) -> int:
-        """About how many numbers describe one image, over all the members."""
-        length = (self.n_components or self._sift().dimensions) + 2 * self.with_xy
-        per_word = {"vlad": length, "fisher": 2 * length + 1}.get(self.assignment, 1)
-        cells = sum(4**level for level in range(self._encoding().pyramid + 1))
-        return self.n_members * self.n_words * per_word * cells
+    def _scores(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
+        scores = self.member_scores(X)
+        return fuse(scores, self.rule, scores >= self.member_thresholds_[:, None])
 
     def _fits_that_fit(self, n_images: int) -> int:
-        return min(rbf_kernels_that_fit(n_images), bags_that_fit(n_images, self._bag_numbers()))
-
-    def _fuse(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        return fuse(scores, self.rule, scores >= self.member_thresholds_[:, None])
+        """From about how many numbers will describe an image; `encode_images` knows exactly."""
+        length = self.n_components or stated_length(self._descriptor()) or 1
+        widths: dict[type, int] = {VLAD: length, FisherVector: 2 * length}
+        per_word = widths.get(type(self._encoding()), 1)
+        cells = sum(side**2 for side in pyramid_sides(self.pyramid))
+        width = self.n_members * self.n_words * per_word * cells
+        return min(rbf_kernels_that_fit(n_images), bags_that_fit(n_images, width))
 
 
 def _binarise(
@@ -179,6 +201,11 @@ def _binarise(
         raise InputError(f"y must have a row for each of the {n} images; it is shaped {y.shape}.")
     if classes is not None:
         names = np.array(classes)
+        if y.ndim == 1 and not np.array_equal(names, np.sort(names)):
+            warn(
+                f"{UNSORTED}, which scikit-learn's measures of probabilities, such as roc_auc_ovr, "
+                "assume of names. Give those measures y as indices, or fit on the names themselves."
+            )
     elif y.ndim == 2:
         names = np.arange(y.shape[1])
     else:

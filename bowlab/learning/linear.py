@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
-from bowlab.features.encoding import as_vectors
+from bowlab.features.vectors import as_vectors
 from bowlab.learning.additive import C_GRID, variance_of
 from bowlab.learning.detectors import N_FOLDS
 from bowlab.learning.splits import Split, linear_kernels_that_fit

@@ -1,91 +1,85 @@
-"""An ensemble's members: where each one's codebook comes from, and how it scores images."""
+"""An ensemble's members: for each codebook's bags, a calibrated SVM per concept."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.core.cache import Entry, cached_tasks, digest
-from bowlab.core.errors import InputError, check_choice, check_integer
+from bowlab.core.cache import Entry, Unkept, cached_tasks, digest
+from bowlab.core.errors import InputError, check_choice
 from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import derive_seed
-from bowlab.features.codebook import CodebookPlan
-from bowlab.features.encoding import as_vectors
-from bowlab.features.sift import DenseSIFT
-from bowlab.learning.detectors import N_FOLDS, fit_detectors
+from bowlab.features.vectors import as_vectors
+from bowlab.learning.additive import KERNELS, AdditiveDetectors, fit_additive
+from bowlab.learning.detectors import N_FOLDS, Detectors, fit_detectors
 from bowlab.learning.splits import stratify
 from bowlab.learning.thresholds import as_indicators
-from bowlab.reading.images import ImageLike
-from bowlab.reading.survey import as_images
 
-PAPER_POINTS = {"random": 250_000, "split": 1_000_000}
-PAPER_SIFT = DenseSIFT(step=10, scales=(0.5, 1, 1.5, 2))
-_OF_SIFT = [field.name for field in fields(DenseSIFT)]
-_OF_PLAN = ["n_words", "method", "n_points", "max_side", "n_components", "whiten", "with_xy"]
+Scores = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Members:
+    """What `train_members` gives. Scores lie in 0 to 1, and are (members, images, concepts).
+
+    Attributes
+    ----------
+    held_out : the training images' scores, from SVMs that did not see them.
+    detectors : each member's SVMs, with the `C` (and for RBF, the `gamma`) that was chosen.
+    """
+
+    detectors: Sequence[Any]
+    held_out: Scores
+
+    def scores(self, bags: Iterable[ArrayLike]) -> Scores:
+        """Of new images, given their bags for each member."""
+        pairs = list(zip(self.detectors, (as_vectors("bags", one) for one in bags), strict=True))
+        keys = [
+            digest(own, *vars(svms).values()) if isinstance(svms, Detectors) else Unkept(index)
+            for index, (svms, own) in enumerate(pairs)
+        ]
+        entries = cached_tasks("scores", keys, [partial(_score, *p) for p in pairs], "Scoring")
+        return np.array([entry["scores"] for entry in entries])
+
+
+def train_members(
+    bags: Iterable[ArrayLike],
+    y: ArrayLike,
+    kernel: str = "rbf",
+    *,
+    groups: ArrayLike | None = None,
+    random_state: int = 0,
+) -> Members:
+    """Train an SVM per concept on each member's `bags` (images, words). `y` is (images, concepts).
+
+    `kernel` is "rbf", "linear", "hellinger" or "chi2". C, gamma and the calibration come from
+    three training folds, the same for every member. RBF members, which are slow, are cached.
+    """
+    check_choice("kernel", kernel, ("rbf", *KERNELS))
+    matrices = [as_vectors("each member's bags", one) for one in bags]
+    if len({len(matrix) for matrix in matrices}) != 1:
+        raise InputError("bags must hold an array for each member, with a row for each image.")
+    truth = as_truth(y, len(matrices[0]))
+    folds = training_folds(truth, groups, random_state)
+    entries = cached_tasks(
+        "members",
+        [digest(m, truth, folds) if kernel == "rbf" else Unkept(i) for i, m in enumerate(matrices)],
+        [partial(_train, matrix, truth, folds, kernel) for matrix in matrices],
+        "Training SVMs",
+        rbf_kernels_that_fit(len(truth)),
+    )
+    held_out = np.array([entry["held_out"] for entry in entries])
+    return Members([as_detectors(entry, kernel) for entry in entries], held_out)
 
 
 class MemberScores(NamedTuple):
-    """Scores in 0 to 1, shaped (members, images, concepts), and each member's parameters."""
-
-    held_out: NDArray[np.float64]  # of the training images, by SVMs that did not see them
-    test: NDArray[np.float64]
+    held_out: Scores
+    test: Scores
     C: list[float]
     gamma: list[float]
-
-
-def plan_ensemble(
-    images: Iterable[ImageLike],
-    y: ArrayLike | None,
-    sampling: str = "random",
-    *,
-    n_members: int = 4,
-    n_words: int = 512,
-    n_points: int | None = None,
-    method: str = "kmeans",
-    sift: DenseSIFT = PAPER_SIFT,
-    vary: Mapping[str, Sequence[Any]] | None = None,
-    groups: ArrayLike | None = None,
-    random_state: int = 0,
-    **options: Any,
-) -> list[CodebookPlan]:
-    """A codebook plan per member, from training `images` and their `y` (n, concepts) of 0 and 1.
-
-    With "random" sampling each member draws from all the images. With "split" each draws from
-    its own part of them, and the parts keep the class proportions. `n_points` is per member;
-    None means the paper's 250,000 and 1,000,000. `y` is None for images that only give words.
-    Other `options`, such as `max_side`, go to `CodebookPlan`.
-
-    `vary` makes the members differ in settings of the plan or of `sift`. They take the values in
-    turn: ``{"colour": ["grey", "opponent"]}`` gives every second member colour descriptors.
-    """
-    check_choice("sampling", sampling, PAPER_POINTS)
-    check_integer("n_members", n_members)
-    images = as_images(images)
-    for name, values in (vary or {}).items():
-        check_choice("each name in vary", name, _OF_PLAN + _OF_SIFT)
-        if not isinstance(values, list | tuple) or not values:
-            raise InputError(f"vary must give a list of values for {name}, not {values!r}.")
-    if y is None:
-        truth = np.ones((len(images), 1), bool)
-    else:
-        truth = _truth(y, len(images))
-        rbf_kernels_that_fit(len(images))  # say so now, not after the k-means
-    sources = [images] * n_members
-    if sampling == "split":
-        parts = stratify(truth, [1] * n_members, groups, derive_seed(random_state, "parts"))
-        sources = [[images[i] for i in np.flatnonzero(parts == m)] for m in range(n_members)]
-    n_points = PAPER_POINTS[sampling] if n_points is None else n_points
-    options |= {"n_words": n_words, "method": method, "n_points": n_points}
-    plans = []
-    for member, source in enumerate(sources):
-        own = {name: values[member % len(values)] for name, values in (vary or {}).items()}
-        own["sift"] = replace(sift, **{name: own.pop(name) for name in _OF_SIFT if name in own})
-        seed = derive_seed(random_state, sampling, member)
-        plans.append(CodebookPlan(source, **options | own, random_state=seed))
-    return plans
 
 
 def score_members(
@@ -96,27 +90,15 @@ def score_members(
     groups: ArrayLike | None = None,
     random_state: int = 0,
 ) -> MemberScores:
-    """Train one RBF SVM per member and concept, and score the training and the test images.
+    """`train_members` with the RBF kernel, and their scores of the test images, in one call."""
+    members = train_members(train_bags, y, groups=groups, random_state=random_state)
+    C, gamma = ([float(vars(d)[name]) for d in members.detectors] for name in ("C", "gamma"))
+    return MemberScores(members.held_out, members.scores(test_bags), C, gamma)
 
-    The bags are one (images, words) array per member, and `y` is (training images, concepts).
-    C, gamma and the calibration come from three training folds, the same for every member.
-    Results are cached.
-    """
-    members = [
-        (as_vectors("train_bags", train), as_vectors("test_bags", test))
-        for train, test in zip(train_bags, test_bags, strict=True)
-    ]
-    truth = _truth(y, len(members[0][0]))
-    folds = training_folds(truth, groups, random_state)
-    entries = cached_tasks(
-        "scores",
-        [digest(train, test, truth, folds) for train, test in members],
-        [partial(_score, train, truth, folds, test) for train, test in members],
-        "Training RBF SVMs",
-        rbf_kernels_that_fit(len(truth)),
-    )
-    held_out, test, C, gamma = (np.array([e[key] for e in entries]) for key in MemberScores._fields)
-    return MemberScores(held_out, test, C.tolist(), gamma.tolist())
+
+def as_detectors(arrays: Entry, kernel: str) -> Any:
+    kind: Any = Detectors if kernel == "rbf" else AdditiveDetectors
+    return kind(**{name: array[()] for name, array in arrays.items() if name != "held_out"})
 
 
 def training_folds(y: NDArray[np.bool_], groups: ArrayLike | None, seed: int) -> NDArray[np.intp]:
@@ -128,18 +110,18 @@ def rbf_kernels_that_fit(n_images: int) -> int:
     return how_many_fit("The SVMs' kernel matrix", 4 * n_images**2, way_out)
 
 
-def _truth(y: ArrayLike, n_images: int) -> NDArray[np.bool_]:
+def as_truth(y: ArrayLike, n_images: int) -> NDArray[np.bool_]:
     if np.ndim(y) != 2 or np.shape(y)[0] != n_images:
         raise InputError(f"y must be shaped ({n_images}, concepts), like Dataset.indicators.")
     return as_indicators(y, np.shape(y))
 
 
-def _score(
-    bags: NDArray[np.float32],
-    y: NDArray[np.bool_],
-    folds: NDArray[np.intp],
-    test: NDArray[np.float32],
-) -> Entry:
-    detectors, held_out = fit_detectors(bags, y, folds)
-    parameters = {"C": np.array(detectors.C), "gamma": np.array(detectors.gamma)}
-    return {"held_out": held_out, "test": detectors.scores(test), **parameters}
+def _train(bags: NDArray[Any], y: NDArray[np.bool_], folds: NDArray[np.intp], kernel: str) -> Entry:
+    fit: Any = fit_detectors if kernel == "rbf" else partial(fit_additive, kernel=kernel)
+    detectors, held_out = fit(bags, y, folds)
+    parts = vars(detectors) | {"held_out": held_out}
+    return {name: np.asarray(part) for name, part in parts.items()}
+
+
+def _score(detectors: Any, bags: NDArray[Any]) -> Entry:
+    return {"scores": detectors.scores(bags)}

@@ -3,7 +3,9 @@
 import json
 import os
 import zipfile
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,29 @@ from sklearn.utils.validation import check_is_fitted
 
 import bowlab
 from bowlab.core.cache import Entry, read_member
-from bowlab.core.errors import InputError
+from bowlab.core.errors import InputError, warn
 from bowlab.core.files import atomically
 from bowlab.features.codebook import Codebook, from_arrays, to_arrays
 from bowlab.features.sift import DenseSIFT
 from bowlab.features.transformer import BagOfWords
-from bowlab.learning.additive import AdditiveDetectors
-from bowlab.learning.detectors import Detectors
 from bowlab.learning.ensemble import CodebookEnsemble
+from bowlab.learning.members import as_detectors
+from bowlab.learning.stored_parts import Handed, to_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Saved = Codebook | BagOfWords | CodebookEnsemble
 
 
 def save(thing: Saved, path: str | os.PathLike[str]) -> None:
-    """Write a `Codebook`, or a fitted `BagOfWords` or `CodebookEnsemble`, whole or not at all."""
+    """Write a `Codebook`, or a fitted `BagOfWords` or `CodebookEnsemble`, whole or not at all.
+
+    Of a descriptor, encoding or rule of your own, only the name and settings are written.
+    """
     kind = next((k for k in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, k)), None)
     if kind is None:
         raise InputError(f"Only codebooks and bowlab's estimators can be saved, not {type(thing)}.")
+    if type(thing) is not kind:
+        warn(f"{type(thing).__name__} is saved as a plain {kind.__name__}, without what it adds.")
     header: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": kind.__name__}
     header["written_by"] = f"bowlab {bowlab.__version__}"
     arrays: dict[str, Any] = {}
@@ -37,7 +44,7 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         codebooks = [thing]
     else:
         check_is_fitted(thing)
-        header["settings"] = settings = thing.get_params(deep=False)
+        header["settings"] = settings = {f.name: getattr(thing, f.name) for f in fields(kind)}
         if isinstance(thing.random_state, np.random.RandomState):
             settings["random_state"] = None
         if isinstance(thing, BagOfWords):
@@ -57,11 +64,11 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         learnt = to_arrays(book.words, book.projection, book.mixture)
         arrays |= {f"codebook{member}/{name}": array for name, array in learnt.items()}
     header["codebooks"] = [
-        {"sift": asdict(book.sift), "max_side": book.max_side}
+        {"descriptor": book.descriptor, "max_side": book.max_side}
         | {"method": book.method, "n_points": book.n_points}
         for book in codebooks
     ]
-    text = json.dumps(header, indent=1, default=lambda value: value.tolist())
+    text = json.dumps(header, indent=1, default=to_json)
     with (
         atomically(Path(path)) as scratch,
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as z,
@@ -72,8 +79,13 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
                 np.save(member_file, array, allow_pickle=False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(
+    path: str | os.PathLike[str], *, descriptor: Any = None, encoding: Any = None, rule: Any = None
+) -> Any:
     """What `save` wrote, in this or any earlier release. Loading never runs code from the file.
+
+    So a `descriptor`, `encoding` or `rule` of your own must be handed in, with the settings that
+    it was saved with. If the members' descriptors differ, hand in a list.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -81,22 +93,33 @@ def load(path: str | os.PathLike[str]) -> Any:
     ...     len(load(f"{folder}/words.bowlab"))
     5
     """
-    with open(path, "rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                header = json.loads(archive.read("bowlab.json"))
-                if (version := header["format_version"]) <= FORMAT_VERSION:
-                    names = [name for name in archive.namelist() if name.endswith(".npy")]
-                    return _rebuild(header, {n[:-4]: read_member(archive, n) for n in names})
-        except Exception as error:  # damage shows in many ways
-            raise InputError(
-                f"{path} is damaged, or is not a bowlab model or codebook ({error}). "
-                "Copy it again, or train again."
-            ) from None
-    raise InputError(
-        f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
-        "Upgrade bowlab."
-    )
+    with open(path, "rb") as file, _blaming(path), zipfile.ZipFile(file) as archive:
+        text = archive.read("bowlab.json")
+        is_newer = (version := json.loads(text)["format_version"]) > FORMAT_VERSION
+        names = [name for name in archive.namelist() if name.endswith(".npy") and not is_newer]
+        arrays = {name[:-4]: read_member(archive, name) for name in names}
+    if is_newer:
+        raise InputError(
+            f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
+            "Upgrade bowlab."
+        )
+    handed = Handed(descriptor, encoding, rule)
+    with _blaming(path):
+        header = json.loads(text, object_hook=handed.from_json)
+    handed.require_a_match(path)
+    with _blaming(path):
+        return _rebuild(header, arrays)
+
+
+@contextmanager
+def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # damage shows in many ways
+        raise InputError(
+            f"{path} is damaged, or is not a bowlab model or codebook ({error}). "
+            "Copy it again, or train again."
+        ) from None
 
 
 def is_saved_file(path: Path) -> bool:
@@ -107,10 +130,11 @@ def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     def under(folder: str) -> Entry:
         return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
 
+    if header["format_version"] == 1:
+        for book in header["codebooks"]:
+            book["descriptor"] = DenseSIFT(**book.pop("sift"))
     codebooks = [
-        Codebook(
-            sift=DenseSIFT(**book.pop("sift")), **book, **from_arrays(under(f"codebook{member}/"))
-        )
+        Codebook(**book, **from_arrays(under(f"codebook{member}/")))
         for member, book in enumerate(header["codebooks"])
     ]
     if header["kind"] == "Codebook":
@@ -126,11 +150,8 @@ def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
     model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
     model.codebooks_, model.validation_score_ = codebooks, header["validation_score"]
-    kind: Any = Detectors if model.kernel == "rbf" else AdditiveDetectors
-    model.detectors_ = [
-        kind(**{name: array[()] for name, array in under(f"svm{member}/").items()})
-        for member in range(len(codebooks))
-    ]
+    members = range(len(codebooks))
+    model.detectors_ = [as_detectors(under(f"svm{member}/"), model.kernel) for member in members]
     if not model._scores([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:
         raise ValueError("its parts do not fit together")
     return model

@@ -1,6 +1,6 @@
 """Measures of scores and decisions, and the thresholds that maximise F1."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -101,6 +101,10 @@ def f_measure(y: ArrayLike, decisions: ArrayLike, average: str = "micro") -> flo
     axis = 0 if average == "macro" else None
     sizes = truth.sum(axis) + said.sum(axis)
     return float(np.mean(2 * (truth & said).sum(axis) / np.maximum(sizes, 1)))
+
+
+def mean_class_accuracy(y: NDArray[Any], predicted: NDArray[Any]) -> float:
+    return float(np.mean([np.mean(predicted[y == label] == label) for label in np.unique(y)]))
 
 
 def mean_average_precision(scores: NDArray[np.float64], y: NDArray[np.bool_]) -> float:

@@ -30,6 +30,14 @@ def as_images(images: Iterable[ImageLike]) -> list[ImageLike]:
     """A list of arrays and absolute paths, which mean the same to a worker elsewhere."""
     if isinstance(images, str | os.PathLike) or not isinstance(images, Iterable):
         raise InputError("Pass a list of image paths or arrays, such as load_dataset(...).paths.")
+    if getattr(images, "ndim", None) == 2:  # a DataFrame would yield its headings
+        table = np.asarray(images)
+        if table.shape[1] != 1:
+            raise InputError(
+                f"A table shaped {table.shape} is not a list of images. Pass its column of paths, "
+                "or [picture]; if it holds descriptors, see learn_words and encode."
+            )
+        images = table[:, 0]
     return [
         os.path.abspath(image) if isinstance(image, str | os.PathLike) else np.asarray(image)
         for image in images

@@ -14,7 +14,7 @@ from bowlab.core.errors import (
     check_switch,
     suggestion,
 )
-from bowlab.features.encoding import ASSIGNMENTS, POOLINGS
+from bowlab.features.encodings import POOLINGS
 from bowlab.features.sift import DenseSIFT
 from bowlab.features.words import METHODS
 from bowlab.study.style import Look
@@ -64,7 +64,7 @@ RULES: dict[str, Rule] = {
     "sigma": check_positive,
     "C": check_positive,
     "method": partial(check_choice, valid=METHODS),
-    "assignment": partial(check_choice, valid=ASSIGNMENTS),
+    "assignment": partial(check_choice, valid=("hard", "soft", "vlad", "fisher")),
     "pooling": partial(check_choice, valid=POOLINGS),
     "skip_unreadable": check_switch,
     "photograph": _optional(_text),

@@ -54,7 +54,7 @@ def test_the_demo_learns_something(demo):
 
 
 def test_score_correlation_reuses_the_work_of_ensemble_fusion(demo):
-    stages = {"Learning words", "Encoding images", "Training RBF SVMs"}
+    stages = {"Learning words", "Encoding images", "Training SVMs"}
     assert stages <= set(run_record(demo / "ensemble_fusion")["seconds"])
     assert not stages & set(run_record(demo / "score_correlation")["seconds"])
 

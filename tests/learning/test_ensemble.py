@@ -150,7 +150,7 @@ def test_damaged_newer_and_pickled_files_are_refused(model, tmp_path):
     assert not (tmp_path / "ran").exists()
 
     with zipfile.ZipFile(bad, "w") as archive:
-        archive.writestr("bowlab.json", json.dumps({"format_version": 2}))
+        archive.writestr("bowlab.json", json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade bowlab"):
         bowlab.load(bad)
 
