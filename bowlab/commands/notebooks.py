@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-import yaml
 
+from bowlab.commands.parameter_files import parse_value as parse_value
+from bowlab.commands.parameter_files import read_parameter_file
 from bowlab.core.errors import InputError, suggestion
 from bowlab.core.shipped import NOTEBOOKS
 from bowlab.study.parameters import assignments, check_names, check_values
@@ -51,40 +52,6 @@ def plan_jobs(names: Sequence[str], preset: str, given: Mapping[str, Any]) -> li
     for job in jobs:
         check_values({name: value for name, value in job.parameters.items() if value is not ...})
     return jobs
-
-
-def parse_value(text: str) -> Any:
-    """One -p value, as YAML. None is accepted too, since the notebooks spell it so."""
-    return None if text == "None" else _yaml(text, f"The value {text!r}")
-
-
-def read_parameter_file(path: Path) -> dict[str, Any]:
-    values = _yaml(path.read_bytes(), str(path)) or {}
-    if not isinstance(values, dict):
-        raise InputError(f"{path} must hold lines of the form `name: value`.")
-    return {name: None if value == "None" else value for name, value in values.items()}
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML that reads 1e-3 as a number, and refuses a name given twice."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        names = [str(key.value) for key, _ in node.value]
-        if twice := {name for name in names if names.count(name) > 1}:
-            raise yaml.YAMLError(f"it sets {', '.join(sorted(twice))} twice")
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9.]+[eE][-+]?[0-9]+$"), list("-+.0123456789")
-)
-
-
-def _yaml(source: str | bytes, what: str) -> Any:
-    try:
-        return yaml.load(source, _Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{what} is not valid YAML: {error}") from None
 
 
 def _find(name: str, shipped: Mapping[str, Path]) -> Path:
