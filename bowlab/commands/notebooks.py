@@ -1,20 +1,21 @@
 """Finding notebooks, and the parameters that each will run with."""
 
-import ast
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
-from bowlab.commands.parameter_files import parse_value as parse_value
 from bowlab.commands.parameter_files import read_parameter_file
 from bowlab.core.errors import InputError, suggestion
-from bowlab.core.shipped import NOTEBOOKS
-from bowlab.study.parameters import assignments, check_names, check_values
+from bowlab.core.shipped import NOTEBOOKS, shipped_notebooks, short_name
+from bowlab.study.parameters import (
+    OF_SIFT,
+    check_names,
+    check_values,
+    defaults_of,
+    refuse_sift_settings,
+    shipped_defaults,
+)
 
 
 @dataclass
@@ -32,25 +33,25 @@ class Job:
         return self.defaults | self.overrides
 
 
-def short_name(path: Path) -> str:
-    return re.sub(r"^\d+_", "", path.stem)
-
-
 def plan_jobs(names: Sequence[str], preset: str, given: Mapping[str, Any]) -> list[Job]:
     """A job per notebook, fully checked. A given value goes to the notebooks that have its name."""
-    shipped = {short_name(path): path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    shipped = shipped_notebooks()
     jobs = []
     for path in dict.fromkeys(_find(name, shipped) for name in names or shipped):
-        defaults, overrides = _defaults(path), _preset(path, preset)
+        defaults, overrides = defaults_of(path), _preset(path, preset)
         check_names(overrides, defaults, f"{path.name}, yet its {preset} preset sets it")
-        overrides |= {name: value for name, value in given.items() if name in defaults}
-        jobs.append(Job(path, defaults, overrides))
+        own = {name: value for name, value in given.items() if name in defaults}
+        if (defaults | overrides | own).get("descriptor") is not None:
+            refuse_sift_settings(own)
+            overrides = {name: value for name, value in overrides.items() if name not in OF_SIFT}
+        jobs.append(Job(path, defaults, overrides | own))
     known = dict.fromkeys(name for job in jobs for name in job.defaults)
     check_names(given, known, " or ".join(job.name for job in jobs))
     if "out" in given:
         raise InputError("Choose the result folder with --out, not with the parameter out.")
     for job in jobs:
-        check_values({name: value for name, value in job.parameters.items() if value is not ...})
+        literal = {name: value for name, value in job.parameters.items() if value is not ...}
+        check_values(literal, shipped_defaults(job.name))
     return jobs
 
 
@@ -61,21 +62,6 @@ def _find(name: str, shipped: Mapping[str, Path]) -> Path:
     if path.parent == Path() and short_name(path) in shipped:
         return shipped[short_name(path)]
     raise InputError(f"There is no notebook {name!r}. {suggestion(name, shipped)}")
-
-
-def _defaults(path: Path) -> dict[str, Any]:
-    """The parameters cell's values; `...` stands for one that is not a literal."""
-    try:
-        cells = nbformat.read(path, as_version=4).cells
-        source = "\n".join(c.source for c in cells if "parameters" in c.metadata.get("tags", []))
-        expressions = assignments(source)
-    except (ValueError, SyntaxError, nbformat.ValidationError) as error:
-        raise InputError(f"Cannot read the parameters of {path}: {error}") from None
-    defaults: dict[str, Any] = dict.fromkeys(expressions, ...)
-    for name, expression in expressions.items():
-        with suppress(ValueError):
-            defaults[name] = ast.literal_eval(expression)
-    return defaults
 
 
 def _preset(path: Path, preset: str) -> dict[str, Any]:

@@ -17,13 +17,14 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from tqdm import tqdm
 
-from bowlab.commands.notebooks import Job, parse_value, plan_jobs, read_parameter_file
+from bowlab.commands.notebooks import Job, plan_jobs
+from bowlab.commands.parameter_files import parse_value, read_parameter_file
 from bowlab.core.errors import InputError, warn
 from bowlab.core.files import scratch_beside
 from bowlab.core.parallel import dask_client
 from bowlab.reading.catalogue import MissingDataset, locate
 from bowlab.study.folders import publish
-from bowlab.study.record import STAGING
+from bowlab.study.parameters import STAGING, check_out
 
 FETCHED_UNASKED = ("caltech101", "scenes15")  # by the paper preset; MIRFLICKR's 3 GB never is
 
@@ -34,6 +35,7 @@ def main(options: Namespace) -> int:
         given |= read_parameter_file(path)
     given |= {name: parse_value(text) for name, text in options.parameter}
     jobs = plan_jobs(options.notebooks, options.preset, given)
+    check_out(options.out)
     dask_client()  # a scheduler that does not answer is refused now
     jobs = _with_datasets(jobs, may_fetch=options.preset == "paper")
 
@@ -93,9 +95,8 @@ def _execute(job: Job, out: Path) -> bool:
         executed = staging / f"{job.name}.ipynb"
         os.environ[STAGING] = str(staging.absolute())
         try:
-            notebook = papermill.execute_notebook(
-                job.path,
-                executed,
+            notebook = papermill.execute_notebook(  # which applies str.format to paths
+                *(re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (job.path, executed)),
                 job.overrides,
                 kernel_name="python3",
                 kernel_manager_class=_OwnKernel,

@@ -1,8 +1,18 @@
 """Where the notebooks and published values are: inside a wheel, or at the top of a checkout."""
 
+import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 NOTEBOOKS = _ROOT / "notebooks"
 DATA = _ROOT / "data"
+FIGURES = _ROOT / "docs/figures"  # of the published run
+
+
+def short_name(path: Path) -> str:
+    return re.sub(r"^\d+_", "", path.stem)
+
+
+def shipped_notebooks() -> dict[str, Path]:
+    return {short_name(path): path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bowlab.core.files import scratch_beside
 
-FORMAT_VERSION = 1  # of a result folder; run.json carries it
+FORMAT_VERSION = 2  # of a result folder; run.json carries it
 
 
 def publish(finished: Path, target: Path) -> None:

@@ -1,25 +1,21 @@
-"""What each notebook parameter may be. A name means the same in every notebook."""
+"""What the parameters of our own notebooks may be. Those that a user adds are the user's affair."""
 
 import ast
+import json
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from bowlab.core.errors import (
-    InputError,
-    check_choice,
-    check_integer,
-    check_positive,
-    check_switch,
-    suggestion,
-)
-from bowlab.features.encodings import POOLINGS
-from bowlab.features.sift import DenseSIFT
-from bowlab.features.words import METHODS
-from bowlab.study.style import Look
+from bowlab.core.errors import InputError, check_integer, check_positive, check_switch, suggestion
+from bowlab.core.shipped import shipped_notebooks
 
 Rule = Callable[[str, Any], object]
+OF_SIFT = ("step", "scales")
+MAX_REPEATS = 1000
+STAGING = "BOWLAB_STAGING"  # the folder where `bowlab run` collects a notebook's results
 
 
 def _optional(rule: Rule) -> Rule:
@@ -29,13 +25,9 @@ def _optional(rule: Rule) -> Rule:
 def _list_of(rule: Rule, may_be_empty: bool = False) -> Rule:
     def check(name: str, values: Any) -> None:
         if not isinstance(values, list | tuple) or not (values or may_be_empty):
-            hint = (
-                " papermill's -p passes text; use its -y or -f." if "[" in str(values)[:1] else ""
-            )
-            raise InputError(
-                f"{name} must be a list in square brackets, not {values!r}."
-                + (hint if isinstance(values, str) else "")
-            )
+            is_text = isinstance(values, str) and values.startswith("[")
+            hint = " papermill's -p passes text; use its -y or -f." if is_text else ""
+            raise InputError(f"{name} must be a list in square brackets, not {values!r}.{hint}")
         for value in values:
             rule(f"each of {name}", value)
 
@@ -47,43 +39,47 @@ def _text(name: str, value: Any) -> None:
         raise InputError(f"{name} must be text, not {value!r}. Put it in quotes.")
 
 
-_COUNTS = "step n_words n_points n_runs n_dictionaries n_draws n_browse random_points split_points"
-_COUNTS += " n_timed max_test"
+def _repeats(name: str, value: Any, minimum: int = 1) -> None:
+    check_integer(name, value, minimum)
+    if value > MAX_REPEATS:
+        raise InputError(f"{name} stops at {MAX_REPEATS:,}, not {value:,}.")
+
+
+# Any other parameter must be of its default's kind.
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(_COUNTS.split(), check_integer),
+    **dict.fromkeys(["n_runs", "n_dictionaries", "n_draws"], _repeats),
+    "n_members": partial(_repeats, minimum=2),
     "seed": partial(check_integer, minimum=0),
-    "n_members": partial(check_integer, minimum=2),
     "max_images": _optional(check_integer),
     "max_side": _optional(check_integer),
     "datasets": _list_of(_text),
     "background": _list_of(_text, may_be_empty=True),
-    "n_train": _list_of(check_integer),
     "other_sizes": _list_of(check_integer, may_be_empty=True),
-    "class_counts": _list_of(check_integer),
-    "scales": _list_of(lambda _, scale: DenseSIFT(scales=[scale])),
+    "scales": _list_of(check_positive),
     "sigma": check_positive,
-    "C": check_positive,
-    "method": partial(check_choice, valid=METHODS),
-    "assignment": partial(check_choice, valid=("hard", "soft", "vlad", "fisher")),
-    "pooling": partial(check_choice, valid=POOLINGS),
+    "C": _optional(check_positive),
     "skip_unreadable": check_switch,
     "photograph": _optional(_text),
     "results": _optional(_text),
     "out": _text,
 }
+_KINDS: dict[type, Rule] = {bool: check_switch, int: check_integer, float: check_positive}
 
 
-def check_values(parameters: Mapping[str, Any]) -> None:
-    """Parameters that you add to a copied notebook have no rule, and pass."""
-    for name, value in parameters.items():
-        if name in RULES:
-            RULES[name](name, value)
-    Look(**{name: parameters[name] for name in vars(Look()) if name in parameters})
+def check_values(parameters: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    """Check those `parameters` that have one of these `defaults`."""
+    own = {name: value for name, value in parameters.items() if name in defaults}
+    for name, value in own.items():
+        default = defaults[name]
+        if rule := RULES.get(name) or _KINDS.get(type(default)):
+            rule(name, value)
+        elif isinstance(default, list) and default and type(default[0]) is int:
+            _list_of(check_integer)(name, value)
+    words = own.get("n_words")
     for name in ("n_points", "random_points", "split_points"):
-        points, words = parameters.get(name), parameters.get("n_words", 0)
-        if points is not None and points < words and parameters.get("method") != "random":
+        if isinstance(words, int) and own.get(name, words) < words:
             raise InputError(
-                f"n_words={words} is more than {name}={points}, which must supply them."
+                f"n_words={words} is more than {name}={own[name]}, which must supply them."
             )
 
 
@@ -93,12 +89,44 @@ def check_names(names: Iterable[str], known: Collection[str], owner: str) -> Non
             raise InputError(f"{name!r} is not a parameter of {owner}. {suggestion(name, known)}")
 
 
-def assignments(cell: str) -> dict[str, ast.expr]:
-    """The names that a parameters cell sets, with their expressions."""
-    found = {}
+def check_out(out: Path) -> None:
+    """Say now, and not after the work, that its results could not be written."""
+    nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Results cannot go in {out}: {nearest} is not a folder to write in.")
+
+
+def refuse_sift_settings(given: Iterable[str]) -> None:
+    if unused := [name for name in given if name in OF_SIFT]:
+        raise InputError(
+            f"descriptor is given together with SIFT's {' and '.join(unused)}, which it would not "
+            "use. Leave one out."
+        )
+
+
+def literals(cell: str) -> dict[str, Any]:
+    """The names that a cell sets, with their values; `...` stands for one that is not a literal."""
+    found: dict[str, Any] = {}
     for node in ast.parse(cell).body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             if isinstance(target, ast.Name):
-                found[target.id] = node.value
+                found[target.id] = ...
+                with suppress(ValueError, TypeError):
+                    found[target.id] = ast.literal_eval(node.value)
     return found
+
+
+def defaults_of(notebook: Path) -> dict[str, Any]:
+    try:
+        cells = json.loads(notebook.read_bytes())["cells"]
+        tagged = [cell for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
+        return literals("\n".join("".join(cell["source"]) for cell in tagged))
+    except (ValueError, SyntaxError, KeyError, TypeError) as error:
+        raise InputError(f"Cannot read the parameters of {notebook}: {error}") from None
+
+
+def shipped_defaults(name: str) -> dict[str, Any]:
+    """Of our notebook of this name, if there is one."""
+    path = shipped_notebooks().get(name)
+    return defaults_of(path) if path else {}

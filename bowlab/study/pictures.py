@@ -12,10 +12,19 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.features.glyphs import rays
+from bowlab.reading.dataset import Dataset
 from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.study.style import RED, STYLE, WIDTH
 
-__all__ = ["contact_sheet", "draw_descriptor", "draw_image", "draw_word_map", "patch"]
+__all__ = [
+    "class_bags",
+    "contact_sheet",
+    "draw_descriptor",
+    "draw_image",
+    "draw_word_map",
+    "examples",
+    "patch",
+]
 
 
 def draw_image(axes: Axes, image: ArrayLike) -> None:
@@ -95,4 +104,36 @@ def contact_sheet(
         extent = x - wide / 2, x + wide / 2, top + tall, top
         axes.imshow(pixels, "gray", vmin=low, vmax=high, extent=extent)
         axes.text(x, top - 0.02, label, size=7, ha="center", va="bottom")
+    return figure
+
+
+def examples(dataset: Dataset, n: int = 8) -> Figure:
+    """`n` images from all through a dataset, under their labels."""
+    rows = np.unique(np.linspace(0, len(dataset) - 1, n).astype(int))
+    labels = [np.compress(dataset.indicators[row], dataset.classes)[:3] for row in rows]
+    return contact_sheet([dataset.paths[row] for row in rows], list(map("\n".join, labels)))
+
+
+@mpl.rc_context(STYLE)
+def class_bags(dataset: Dataset, bags: ArrayLike, classes: Sequence[str] | None = None) -> Figure:
+    """For two classes, by default the largest: one image, and the bags of 12, a row each.
+
+    Words are sorted by which of the two classes has more of them.
+    """
+    names = list(classes or dataset.counts().nlargest(2).index)
+    one, other = (dataset.indicators[:, dataset.classes.index(name)] for name in names)
+    only = [own & (one != other) if (own & (one != other)).any() else own for own in (one, other)]
+    values = np.asarray(bags, float)
+    order = np.argsort(values[only[1]].mean(axis=0) - values[only[0]].mean(axis=0))
+    figure = Figure((WIDTH, 2.4), layout="constrained")
+    panels = figure.subplots(2, 2, width_ratios=[1, 6])
+    top = np.quantile(values[one | other], 0.99) or None
+    for (picture, table), name, members in zip(panels, names, only, strict=True):
+        rows = np.flatnonzero(members)[:12]
+        draw_image(picture, load_pixels(dataset.paths[rows[0]], 256))
+        picture.set_title(name)
+        shades = table.imshow(values[rows][:, order], "Blues", vmin=0, vmax=top, aspect="auto")
+        table.set(xticks=[], yticks=[], ylabel="Images")
+    table.set_xlabel(f"Words: from those that {names[0]} has more of, to those of {names[1]}")
+    figure.colorbar(shades, ax=panels[:, 1], label="Value in the bag", aspect=12)
     return figure

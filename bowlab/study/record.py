@@ -1,16 +1,15 @@
 """One run of one notebook: its parameters, datasets, notes, figures and tables."""
 
-import base64
 import json
 import os
 import platform
+import re
 import sys
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 from datetime import UTC, datetime
-from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +18,6 @@ import cv2
 import matplotlib as mpl
 import pandas as pd
 from IPython.core.getipython import get_ipython
-from IPython.display import display
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
@@ -27,54 +25,109 @@ import bowlab
 from bowlab.core.errors import InputError, InputWarning, warn
 from bowlab.core.files import scratch_beside
 from bowlab.core.parallel import local_jobs, seconds_spent
-from bowlab.core.seeds import derive_seed
-from bowlab.reading.catalogue import MissingDataset
+from bowlab.core.parts import label
+from bowlab.features.descriptors import Descriptor
+from bowlab.features.sift import DenseSIFT
 from bowlab.reading.dataset import Dataset
-from bowlab.reading.layouts import LAYOUTS
-from bowlab.reading.loading import load_dataset
+from bowlab.study import inputs
+from bowlab.study.cells import Cells, Source, as_text, is_setting
 from bowlab.study.folders import FORMAT_VERSION, publish
-from bowlab.study.parameters import assignments, check_names, check_values
-from bowlab.study.soundness import warn_of_concerns
+from bowlab.study.origins import origin_of
+from bowlab.study.parameters import (
+    OF_SIFT,
+    STAGING,
+    check_names,
+    check_out,
+    check_values,
+    literals,
+    refuse_sift_settings,
+    shipped_defaults,
+)
+from bowlab.study.showing import show, show_caption, show_picture
 from bowlab.study.style import STYLE, Look, figure_files
 from bowlab.study.typesetting import (
+    Columns,
+    for_reading,
     readable_verdicts,
     table_files,
     to_csv,
-    to_html,
     verdicts_caption,
 )
 
 T = TypeVar("T")
-STAGING = "BOWLAB_STAGING"  # set by `bowlab run`, which adds the notebook and then publishes
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pillow", "pandas", "matplotlib")
 _show_other_warning = warnings.showwarning
+_loaded: dict[str, dict[str, Any]] = {}  # by loading settings, for a Study cell that is run again
 
 
-class Study:
+class Study(Source):
     """Check a notebook's parameters, show what it finds, and save all of it at the end.
+
+    In a notebook, it refuses to save what was computed under other parameters, or by a cell that
+    broke off, and says where to run again from.
 
     Parameters
     ----------
     name : the results go to ``out/name``.
-    **parameters : every value of the parameters cell, for the check and for ``run.json``.
+    notebook_globals : pass ``globals()``. The plain values set so far are the parameters.
+    **parameters : or name them yourself, as in a script.
     """
 
-    def __init__(self, name: str, **parameters: Any) -> None:
+    def __init__(
+        self, name: str, notebook_globals: Mapping[str, Any] | None = None, **parameters: Any
+    ) -> None:
+        _check_file_name(name)
         shell = get_ipython()
-        for cell in shell.user_ns.get("In", []) if shell else []:
-            if cell.startswith("# Parameters\n"):  # papermill's cell; a typo there only warns
-                check_names(assignments(cell), parameters, name)
-        check_values(parameters)
-        self._name, self._parameters = name, parameters
-        self._out = Path(parameters.pop("out", "results")).expanduser()
+        self._cells = Cells.of(shell) if shell else None
+        if notebook_globals is not None:
+            parameters = self._parameters_among(notebook_globals) | parameters
+        self._defaults, self._injected = shipped_defaults(name), self._from_papermill(name)
+        if notebook_globals is None:
+            check_names(self._injected, parameters, name)
+        check_values(parameters, self._defaults | {"out": None})
+        self._name, self._out = name, Path(parameters.pop("out", "results")).expanduser()
+        check_out(self._out)
+        self._parameters: dict[str, Any] = {
+            name: copy(value) if isinstance(value, list | dict) else value
+            for name, value in parameters.items()
+        }
+        texts = {name: as_text(value) for name, value in parameters.items()}
+        variables = shell.user_ns if shell else {}
+        self._texts = {n: t for n, t in texts.items() if variables.get(n, ...) is parameters[n]}
+        self._loading = repr([texts.get(name) for name in inputs.LOADING])
+        used = [*inputs.LOADING, "descriptor", *OF_SIFT]
+        self._inputs = {name: text for name, text in self._texts.items() if name in used}
         self._files: dict[str, bytes] = {}
-        self._record: dict[str, Any] = {"datasets": {}, "captions": {}, "notes": [], "facts": []}
+        self._data: dict[str, pd.DataFrame] = {}
+        self._record: dict[str, Any] = {"captions": {}, "made_by": {}, "notes": [], "facts": []}
+        self._datasets = _loaded.get(self._loading, {}) if shell else {}
         self._start = time.perf_counter()
         seconds_spent.clear()
         if shell:
             mpl.rcParams.update(STYLE)
             warnings.showwarning = self._show_warning
             warnings.simplefilter("always", InputWarning)
+
+    def _parameters_among(self, variables: Mapping[str, Any]) -> dict[str, Any]:
+        """When this cell is run again, later cells' variables must not join them."""
+        hidden = self._cells.shell.user_ns_hidden if self._cells else {}
+        names = self._cells.parameters if self._cells else set()
+        if not names:
+            unseen = "_", "PAPERMILL_"
+            visible = (n for n in variables if n not in hidden and not n.startswith(unseen))
+            names |= {name for name in visible if is_setting(variables[name])}
+        return {name: value for name, value in variables.items() if name in names}
+
+    def _from_papermill(self, name: str) -> list[str]:
+        """The names that it was given. A misspelt one would only get a warning from it."""
+        known: list[str] = []
+        for source in self._cells.sources if self._cells else []:
+            if source.startswith("# Parameters\n") and known:
+                given = [name for name in literals(source) if not name.startswith("PAPERMILL_")]
+                check_names(given, known, name)
+                return given
+            known += re.findall(r"^(\w+)\s*[:=]", source, re.MULTILINE)
+        return []
 
     def _show_warning(self, message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
         """Notes are shown plainly, and each of their lines once, however many runs repeat it."""
@@ -88,41 +141,34 @@ class Study:
             print(f"Note: {self._record['notes'][-1]}", file=sys.stderr)
 
     def load_datasets(self, allow_unlabelled: bool = False) -> list[Dataset]:
-        """The `datasets` parameter, loaded. A named dataset that is absent is noted and skipped."""
-        loaded: dict[str, Dataset] = {}
-        absent = []
-        for source in dict.fromkeys(self._parameters["datasets"]):
-            try:
-                dataset = load_dataset(
-                    source,
-                    max_images=self._parameters.get("max_images"),
-                    random_state=derive_seed(self._parameters.get("seed", 0), "max_images"),
-                    skip_unreadable=self._parameters.get("skip_unreadable", False),
-                    allow_unlabelled=allow_unlabelled,
-                )
-            except MissingDataset as error:
-                absent.append(str(error))
-                continue
-            if dataset.name in loaded:  # two folders of one name
-                dataset = replace(dataset, name=f"{dataset.name} ({len(loaded) + 1})")
-            loaded[dataset.name] = dataset
-            warn_of_concerns(dataset)
-            self._record["datasets"][dataset.name] = {
+        """The `datasets` parameter, loaded. A named dataset that is absent is noted and skipped.
+
+        `max_images`, `seed` and `skip_unreadable` apply, if they are parameters.
+        """
+        self._require_current(reads=False)
+        datasets = inputs.load_datasets(self._parameters, allow_unlabelled)
+        self._datasets = _loaded[self._loading] = {
+            dataset.name: {
                 "images": len(dataset),
                 "classes": len(dataset.classes),
                 "fingerprint": dataset.fingerprint(),
                 "skipped": list(dataset.skipped),
             }
-        if not loaded:
-            raise MissingDataset("\n".join(absent))
-        for message in absent:
-            warn(f"Skipped: {message}")
-        if allow_unlabelled and not any(dataset.y.ndim == 1 for dataset in loaded.values()):
-            raise InputError(
-                "None of these datasets has one class per image, so there is nothing to classify. "
-                + LAYOUTS
-            )
-        return list(loaded.values())
+            for dataset in datasets
+        }
+        return datasets
+
+    def descriptor(self) -> Descriptor:
+        """The `descriptor` parameter as an object. For None, SIFT with `step` and `scales`."""
+        self._require_current(reads=False)
+        sift = {name: self._parameters[name] for name in OF_SIFT if name in self._parameters}
+        if (given := self._parameters.get("descriptor")) is None:
+            return DenseSIFT(**sift)
+        changed = [name for name, value in sift.items() if value != self._defaults.get(name, value)]
+        refuse_sift_settings(dict.fromkeys(changed + self._injected))
+        for name in sift:  # they are not what made the results
+            del self._parameters[name]
+        return inputs.named_descriptor(given)
 
     def progress(self, items: Sequence[T], label: str) -> Iterator[T]:
         """Iterate, and after slow steps say how long the rest will take."""
@@ -143,42 +189,79 @@ class Study:
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Show a figure with its caption, and keep it as PDF, SVG and PNG."""
+        self._enter("figures", name, figure, caption)
         self._files |= figure_files(name, figure, Look())
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            pyplot.close(figure)  # or Jupyter would show it a second time
-        size = {"image/png": {"width": round(110 * figure.get_figwidth())}}
-        picture = base64.b64encode(self._files[f"figures/{name}.png"]).decode()
-        display({"image/png": picture, "text/plain": f"[{name}]"}, raw=True, metadata=size)
-        self._caption(f"figures/{name}", caption)
+        show_picture(self._files[f"figures/{name}.png"], figure)
+        show_caption(caption)
 
-    def table(self, name: str, table: pd.DataFrame, caption: str) -> None:
-        """Show a table with its caption, and keep it as Markdown and LaTeX."""
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        *,
+        columns: Columns = None,
+        digits: int | None = None,
+    ) -> None:
+        """Show a table with its caption, and keep it as Markdown and LaTeX; see `save_table`."""
+        table = for_reading(table, columns, digits)
+        self._enter("tables", name, table, caption)
         self._files |= table_files(name, table, caption)
-        display({"text/html": to_html(table), "text/plain": table.to_string(index=False)}, raw=True)
-        self._caption(f"tables/{name}", caption)
+        show(table, caption)
 
     def verdicts(self, verdicts: pd.DataFrame) -> None:
-        """Show a table from `claims`, and keep it, with ``verdicts.csv``."""
+        """Show a table from `judge`, and keep it, with ``verdicts.csv``."""
         self.keep("verdicts", verdicts)
         if verdicts.empty:
-            print("These datasets and parameters give no comparison that the paper makes.")
+            print("These datasets and parameters give no comparison that a claim is about.")
         else:
             self.table("verdicts", readable_verdicts(verdicts), verdicts_caption(verdicts))
+            self._enter("tables", "verdicts", verdicts, verdicts_caption(verdicts))
 
     def keep(self, name: str, table: pd.DataFrame) -> None:
-        """Save a further table as ``name.csv``. A report draws the figure `name` from it."""
+        """Save a further table as ``name.csv``."""
+        _check_file_name(name)
+        self._require_current()
         self._files[f"{name}.csv"] = to_csv(table)
 
-    def _caption(self, key: str, caption: str) -> None:
+    def _require_current(self, reads: bool = True) -> None:
+        if self._cells:
+            watched = {n: value for n, value in self._parameters.items() if n in self._texts}
+            self._cells.require_current(watched, self._texts, reads)
+
+    def _enter(self, kind: str, name: str, made: Any, caption: str) -> None:
+        """Its caption and, if one of our experiments made it, which function did, from what."""
+        _check_file_name(name)
+        self._require_current()
+        key, origin = f"{kind}/{name}", origin_of(made)
         self._record["captions"][key] = caption
-        html = f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>'
-        display({"text/html": html, "text/plain": caption}, raw=True)
+        self._record["made_by"].pop(key, None)
+        self._data.pop(key, None)
+        if origin:
+            self._data[key] = origin.data
+            home, function = origin.function.__module__, origin.function.__name__
+            if home.startswith("bowlab.experiments."):
+                self._record["made_by"][key] = f"{home.rpartition('.')[2]}.{function}"
+
+    def _data_files(self, results: pd.DataFrame) -> dict[str, bytes]:
+        """Record which table each figure or table was made from, and add those not yet kept."""
+        files = {**self._files, "results.csv": to_csv(results)}
+        self._record["made_from"] = {}
+        for key, data in self._data.items():
+            content = to_csv(data)
+            kept = [name for name in files if files[name] == content] or [f"data/{key}.csv"]
+            files[kept[-1]], self._record["made_from"][key] = content, kept[-1].removesuffix(".csv")
+            if kept[-1] != "results.csv" and list(data) == list(results):
+                warn(f"{key} was made from other rows than the results. They are in {kept[-1]}.")
+        return files
 
     def finish(self, results: pd.DataFrame, files: Mapping[str, bytes] | None = None) -> None:
         """Write the result folder, with any further `files`, whole or not at all.
 
         An earlier, different one moves aside.
         """
+        self._require_current()
+        files = self._data_files(results) | dict(files or {})
         seconds = {**seconds_spent, "total": time.perf_counter() - self._start}
         record = {
             "format_version": FORMAT_VERSION,
@@ -194,11 +277,11 @@ class Study:
                 "jobs": local_jobs(),
             },
             "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
+            "datasets": self._datasets,
             **self._record,
         }
         text = json.dumps(record, indent=1, ensure_ascii=False, default=_plain)
-        files = {**self._files, **(files or {})}
-        files |= {"results.csv": to_csv(results), "run.json": f"{text}\n".encode()}
+        files["run.json"] = f"{text}\n".encode()
         if staging := os.environ.get(STAGING):
             _write(files, Path(staging))
             return
@@ -210,7 +293,14 @@ class Study:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return label(value) if hasattr(value, "describe") or hasattr(value, "encode") else str(value)
+
+
+def _check_file_name(name: object) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r'[^.<>:"/\\|?*\n][^<>:"/\\|?*\n]*', name):
+        raise InputError(f"{name!r} will name a file, so it must be text without / : or the like.")
 
 
 def _write(files: dict[str, bytes], folder: Path) -> None:

@@ -1,52 +1,40 @@
-"""Every figure and table, redrawn from saved results, and one page that holds them all."""
+"""What was saved, as one page, and as figures and tables that suit a column."""
 
-import base64
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from html import escape
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bowlab.core.errors import InputError, warn
 from bowlab.core.shipped import DATA
-from bowlab.study import claims, figures, tables
+from bowlab.study import page
+from bowlab.study.judging import COLUMNS, judge_together
 from bowlab.study.published import title
-from bowlab.study.saved import Folder, SavedRun, find_runs
-from bowlab.study.style import Look, figure_files
-from bowlab.study.typesetting import readable_verdicts, table_files, to_html, verdicts_caption
+from bowlab.study.saved import Folder, find_runs
+from bowlab.study.sections import Section, sections_of
+from bowlab.study.style import Look, figure_files, styled
+from bowlab.study.typesetting import from_markdown, readable_verdicts, table_files, verdicts_caption
 
-QUESTIONS = {
-    "ensemble_fusion": "Do several codebooks beat one?",
-    "score_correlation": "How alike are the members?",
-    "cross_dataset": "Does a dictionary work on another collection?",
-    "class_count": "How many classes must a dictionary have seen?",
-    "codebook_diversity": "What makes an ensemble worth having?",
-    "dictionary_transfer": "When does a dictionary fail to travel?",
-    "encodings": "How far do visual words go?",
-}
-_VERDICTS = (
-    "A claim is supported if its whole 95% interval agrees with it, not supported if none of it "
-    "does, and otherwise inconclusive. Intervals hold for these images only, and are not corrected "
-    "for the number of claims. Differences are in percentage points; ≈ means within one point."
-)
-_CSS = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse; font-size: 13px; display: block; overflow-x: auto }
-th, td { text-align: left; padding: .2em .7em; border-bottom: 1px solid #ddd }
-td:nth-last-child(2) { white-space: nowrap }
-figure { margin: 1.5em 0 } figcaption { color: #444; font-size: 13px; max-width: 60em }
-img { max-width: 100% } h2 { margin-top: 2em } summary { cursor: pointer }
-"""
+Functions = Mapping[str, Callable[..., Any]] | None
+_SUFFIXES = {"figures": ("pdf", "svg", "png"), "tables": ("md", "tex")}
 
 
 class Report:
-    """Saved results, redrawn. It reads no image, and trains nothing.
+    """Saved verdicts, figures and tables. It reads no image, and trains nothing.
+
+    Runs that differ only in their seed are pooled, and others are kept apart. To pool a figure or
+    to give it another look, a report must draw it again. It can if one of our experiments drew it,
+    or if you pass the function. Otherwise it shows the saved file, and says so.
 
     Parameters
     ----------
-    results : the `out` folder of a run, or one result folder in it. None is the published run.
-    look : the width, font, colours and display names.
+    results : a folder with any number of runs below it, or several. None is the published run.
+    look : the size, font, colours and display names.
+    figures : by a figure's name, your own ``draw(results, look)``.
+    tables, claims : by a table's or a notebook's name, your own function of the results.
 
     Examples
     --------
@@ -54,98 +42,131 @@ class Report:
     True
     """
 
-    def __init__(self, results: Folder | None = None, look: Look | None = None) -> None:
+    def __init__(
+        self,
+        results: Folder | Iterable[Folder] | None = None,
+        look: Look | None = None,
+        *,
+        figures: Functions = None,
+        tables: Functions = None,
+        claims: Functions = None,
+    ) -> None:
         self._look = look or Look()
-        runs = find_runs(DATA / "results" if results is None else results, "*")
-        runs = [run for run in runs if any(self._drawable(run))]
-        current = {run.folder.name for run in runs}
-        moved = (run for run in runs if run.folder.suffix[1:].isdecimal())  # by a later run
-        if older := [run for run in moved if run.folder.stem == run.record["notebook"] in current]:
-            warn(f"Earlier runs are left out: {', '.join(run.folder.name for run in older)}.")
-        order = {name: place for place, name in enumerate(QUESTIONS)}
-        self._runs = [run for run in runs if run not in older]
-        self._runs.sort(key=lambda run: order.get(run.record["notebook"], len(order)))
-        if not self._runs:
-            raise InputError(f"Nothing in {results} can be redrawn without its images.")
-
-    @staticmethod
-    def _drawable(run: SavedRun) -> Iterator[tuple[str, str, Any]]:
-        """A figure or table is saved under the name of the function that makes it."""
-        for key in run.record["captions"]:
-            kind, name = key.split("/", 1)
-            if name in (module := figures if kind == "figures" else tables).__all__:
-                yield kind, name, getattr(module, name)
+        given = DATA / "results" if results is None else results
+        roots = [given] if isinstance(given, str | os.PathLike) else list(given)
+        self._sections = sections_of(find_runs(roots), [Path(root).expanduser() for root in roots])
+        if not self._sections:
+            raise InputError(f"{results} holds only reports. Give the folder of the runs.")
+        drawing = {name: styled(draw) for name, draw in (figures or {}).items()}
+        self._passed = {"figures": drawing, "tables": tables or {}, "claims": claims or {}}
 
     @cached_property
-    def _verdicts(self) -> dict[str, pd.DataFrame]:
-        judged = {
-            run.folder.name: run.make(getattr(claims, run.record["notebook"]))
-            for run in self._runs
-            if run.record["notebook"] in claims.__all__
-        }
-        return {name: table for name, table in judged.items() if len(table)}
+    def _verdicts(self) -> dict[Section, list[tuple[Section, pd.DataFrame]]]:
+        return {section: list(self._judge(section)) for section in self._sections}
+
+    def _judge(self, section: Section) -> Iterator[tuple[Section, pd.DataFrame]]:
+        (run, *others), key = section.runs, "tables/verdicts"
+        maker, is_saved = section.maker(key, self._passed), run.read("verdicts.csv") is not None
+        if maker and (others or not is_saved or run.record["notebook"] in self._passed["claims"]):
+            found = [(section, section.make(key, maker))]
+        else:
+            saved = [run.table("verdicts") for run in section.runs if is_saved]
+            pooled = judge_together(saved) if len(saved) > 1 and len(saved[0]) else None
+            apart = list(zip(section.apart(), saved, strict=False))
+            found = apart if pooled is None else [(section, pooled)]
+        for part, table in found:
+            if lacking := {*COLUMNS, "varies"} - set(table):
+                raise InputError(
+                    f"{run.folder}'s verdicts lack {', '.join(sorted(lacking))}. Make them with "
+                    "judge. Run its notebook again."
+                )
+            if len(table):
+                yield part, table
 
     @property
     def claims(self) -> pd.DataFrame:
         """Every claim, with the published value, our estimate and interval, and the verdict."""
-        if not self._verdicts:
-            return pd.DataFrame(columns=["folder", *claims.COLUMNS])
-        return pd.concat(self._verdicts, names=["folder"]).reset_index(0).reset_index(drop=True)
+        columns = ["folder", *COLUMNS, "varies"]
+        found = [t.assign(folder=s.name) for parts in self._verdicts.values() for s, t in parts]
+        return pd.concat(found or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
 
     @property
     def methods(self) -> str:
         """A paragraph on how the results were made, from the runs' records."""
         sentences, datasets, software = [], [], []
-        for run in self._runs:
-            record = run.record
-            settings = ", ".join(
-                f"{name} = {value}" for name, value in record["parameters"].items()
-            )
-            sentences.append(f"{run.folder.name} ran on {record['finished'][:10]} with {settings}.")
+        for part in (part for section in self._sections for part in section.apart()):
+            record = part.runs[0].record
+            settings = ", ".join(f"{n} = {value}" for n, value in record["parameters"].items())
+            sentences.append(f"{part.name} ran on {record['finished'][:10]} with {settings}.")
             software.append(", ".join(f"{name} {v}" for name, v in record["versions"].items()))
             for name, facts in record["datasets"].items():
                 size = f"{facts['images']:,} images, {facts['classes']} classes"
                 datasets.append(f"{title(name)} ({size}; fingerprint {facts['fingerprint']})")
-        opening = "Images were described by dense SIFT, encoded as bags of visual words and "
-        opening += f"classified by SVMs. The datasets were {', '.join(dict.fromkeys(datasets))}."
+        opening = [f"The datasets were {', '.join(dict.fromkeys(datasets))}."] if datasets else []
         closing = f"The software was {'; and '.join(dict.fromkeys(software))}."
-        return self._look.name(" ".join([opening, *sentences, closing]))
+        return self._look.name(" ".join([*opening, *sentences, closing]))
 
     @cached_property
     def files(self) -> dict[str, bytes]:
         """``index.html``, ``figures/`` as PDF, SVG and PNG, ``tables/`` as LaTeX and Markdown."""
         files: dict[str, bytes] = {}
-        body = ["<h1>Visual codebooks: results</h1>"]
-        if self._verdicts:
-            body.append(f"<h2>Claims</h2><p>{_VERDICTS}</p>")
-        for folder, verdicts in self._verdicts.items():
-            body.append(f"<h3>{escape(QUESTIONS.get(folder, folder))}</h3>")
-            table, caption = readable_verdicts(verdicts), verdicts_caption(verdicts)
-            body.append(self._table(f"{folder}_verdicts", table, caption, files))
-        for run in self._runs:
-            body.append(f"<h2>{escape(QUESTIONS.get(run.folder.name, run.folder.name))}</h2>")
-            body += self._section(run, files)
-        body.append(f"<h2>Methods</h2><p>{escape(self.methods)}</p>")
-        head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>bowlab report</title>'
-        head += f'<meta name="viewport" content="width=device-width"><style>{_CSS}</style>'
-        return files | {"index.html": "\n".join([head, *body]).encode()}
+        chapters = []
+        for section in self._sections:
+            items = [*self._items(section, "figures", files)]
+            for part, verdicts in self._verdicts[section]:
+                caption = self._caption(part, section, verdicts_caption(verdicts))
+                item = self._table(f"{part.name}_verdicts", readable_verdicts(verdicts), caption)
+                files |= item.files
+                items.append(item._replace(kind="verdicts"))
+            items += self._items(section, "tables", files)
+            verdicts = [v for _, table in self._verdicts[section] for v in table.verdict]
+            chapters.append(page.Chapter(self._look.name(section.heading), verdicts, items))
+        return files | {"index.html": page.html(chapters, self.methods).encode()}
 
-    def _section(self, run: SavedRun, files: dict[str, bytes]) -> Iterator[str]:
-        prefix = "" if run.folder.name == run.record["notebook"] else f"{run.folder.name}_"
-        for kind, name, make in sorted(self._drawable(run), key=lambda item: item[0]):
-            caption = run.record["captions"][f"{kind}/{name}"]
-            if kind == "tables":
-                table = self._table(prefix + name, run.make(make), caption, files)
-                yield f"<details><summary>Table: {escape(name)}</summary>{table}</details>"
+    def _items(self, section: Section, kind: str, files: dict[str, bytes]) -> Iterator[page.Item]:
+        for name in section.runs[0].names(kind):
+            if (key := f"{kind}/{name}") == "tables/verdicts":
                 continue
-            figure, text = run.make(make, self._look), escape(self._look.name(caption))
-            files |= figure_files(prefix + name, figure, self._look)
-            picture = base64.b64encode(files[f"figures/{prefix}{name}.png"]).decode()
-            image = f'<img width="{120 * figure.get_figwidth():.0f}" alt="{escape(name)}"'
-            image += f' src="data:image/png;base64,{picture}">'
-            yield f"<figure>{image}<figcaption>{text}</figcaption></figure>"
+            maker = section.maker(key, self._passed)
+            for part in [section] if maker else section.apart():
+                is_own = part.name == part.runs[0].record["notebook"]
+                is_free = f"{key}.{_SUFFIXES[kind][0]}" not in files
+                stem = name if is_own and is_free else f"{part.name}_{name}"
+                caption = self._caption(part, section, part.runs[0].record["captions"][key])
+                if item := self._item(part, key, stem, caption, maker):
+                    files |= item.files
+                    yield item
 
-    def _table(self, name: str, table: pd.DataFrame, caption: str, files: dict[str, bytes]) -> str:
-        table, caption = table.map(self._look.name), self._look.name(caption)
-        files |= table_files(name, table, caption)
-        return f"<figure>{to_html(table)}<figcaption>{escape(caption)}</figcaption></figure>"
+    def _item(
+        self, section: Section, key: str, stem: str, caption: str, maker: Any
+    ) -> page.Item | None:
+        (run, *others), (kind, _, name) = section.runs, key.partition("/")
+        found = {suffix: run.read(f"{key}.{suffix}") for suffix in _SUFFIXES[kind]}
+        saved = {f"{kind}/{stem}.{end}": content for end, content in found.items() if content}
+        is_whole, restyled = len(saved) == len(found), kind == "figures" and self._look != Look()
+        if maker and (others or restyled or not is_whole or name in self._passed[kind]):
+            if kind == "tables":
+                return self._table(stem, section.make(key, maker), caption)
+            made = figure_files(stem, section.make(key, maker, self._look), self._look)
+            return page.Item(kind, stem, caption, made)
+        if not is_whole:
+            warn(f"{run.folder / key} is left out: its files are gone, and it cannot be redrawn.")
+            return None
+        if kind == "tables":
+            item = self._table(stem, from_markdown(saved[f"tables/{stem}.md"].decode()), caption)
+            return item if self._look.names else item._replace(files=saved)
+        if restyled:
+            warn(f"{run.folder / key} keeps its saved look. To redraw it, use Report(figures=...).")
+            caption += " (Shown as it was saved.)"
+        return page.Item(kind, stem, caption, saved)
+
+    def _table(self, name: str, table: pd.DataFrame, caption: str) -> page.Item:
+        table = table.map(self._look.name).rename(columns=self._look.name)
+        return page.Item("tables", name, caption, table_files(name, table, caption), table)
+
+    def _caption(self, part: Section, section: Section, caption: str) -> str:
+        if len(part.runs) > 1:
+            caption = f"The repeats of seeds {part.seeds} are pooled. For each seed: {caption}"
+        elif len(section.runs) > 1:
+            caption = f"Seed {part.seeds} alone, as it was saved. {caption}"
+        return self._look.name(caption)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,33 +15,39 @@ from bowlab.study.folders import FORMAT_VERSION
 
 Folder = str | os.PathLike[str]
 _KEYS = ["notebook", "finished", "parameters", "versions", "datasets", "captions"]
-_NAMES = ["dataset", "target", "source", "class", "true", "predicted"]  # "007" and "NA" are text
+# "007" and "NA" are text in these columns.
+_NAMES = ["dataset", "target", "source", "class", "true", "predicted"]
+_NAMES += ["rule", "ensemble", "baseline", "recipe", "family"]
+_OF_VERDICTS = ["claim", "dataset", "quantity", "varies", "unit"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SavedRun:
     folder: Path
     record: dict[str, Any]
 
+    def names(self, kind: str) -> list[str]:
+        """Of its "figures" or "tables", in the order that they were made."""
+        keys = (key.partition("/") for key in self.record["captions"])
+        return [name for found, _, name in keys if found == kind]
+
+    def read(self, name: str) -> bytes | None:
+        path = self._inside(name)
+        return path.read_bytes() if path.is_file() else None
+
     def table(self, name: str = "results") -> pd.DataFrame:
-        path, types = self.folder / f"{name}.csv", dict.fromkeys(_NAMES, str)
+        texts = _OF_VERDICTS if name == "verdicts" else []
+        path, types = self._inside(f"{name}.csv"), dict.fromkeys(_NAMES + texts, str)
         try:
             table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path} ({error}). Run its notebook again.") from None
-        return table.map(from_spreadsheet)
+        return table.map(from_spreadsheet).fillna(dict.fromkeys(texts, ""))
 
-    def make(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function` of the results, or of the further table that was kept under its name."""
-        name = (
-            function.__name__ if (self.folder / f"{function.__name__}.csv").exists() else "results"
-        )
-        try:
-            return function(self.table(name), *arguments)
-        except (KeyError, AttributeError) as error:  # as pandas reports a missing column or row
-            raise InputError(
-                f"{self.folder / name}.csv lacks a part ({error}). Run its notebook again."
-            ) from error
+    def _inside(self, name: str) -> Path:
+        if Path(name).anchor or ".." in Path(name).parts:
+            raise InputError(f"{self.folder / 'run.json'} is damaged: it names the file {name}.")
+        return self.folder / name
 
 
 def read_run(folder: Path) -> SavedRun:
@@ -57,14 +63,19 @@ def read_run(folder: Path) -> SavedRun:
     return SavedRun(folder, record)
 
 
-def find_runs(root: Folder, pattern: str) -> list[SavedRun]:
-    """The result folder `root`, or those that match below it. Hidden ones are still in work."""
-    root = Path(root).expanduser()
-    found = [*root.glob("run.json")] or sorted(root.glob(f"{pattern}/run.json"))
-    found = [p for p in found if not any(s.startswith(".") for s in p.relative_to(root).parts)]
-    if not found:
-        raise InputError(f"{root} holds no results. Give the --out folder of a `bowlab run`.")
-    return [read_run(path.parent) for path in found]
+def find_runs(folders: Folder | Iterable[Folder]) -> list[SavedRun]:
+    """The result folders that are these, or lie below them. Hidden ones are still in work."""
+    runs: dict[Path, SavedRun] = {}
+    for given in [folders] if isinstance(folders, str | os.PathLike) else folders:
+        root = Path(given).expanduser()
+        found = [*root.glob("run.json")] or sorted(root.glob("**/run.json"))
+        found = [p for p in found if not any(s.startswith(".") for s in p.relative_to(root).parts)]
+        if not found:
+            raise InputError(f"{root} holds no results. Give the --out folder of a `bowlab run`.")
+        runs |= {path.resolve(): read_run(path.parent) for path in found}
+    if not runs:
+        raise InputError("Give at least one folder of results.")
+    return list(runs.values())
 
 
 def gather(folders: Folder | Iterable[Folder]) -> pd.DataFrame:
@@ -73,16 +84,18 @@ def gather(folders: Folder | Iterable[Folder]) -> pd.DataFrame:
     `folder` and `notebook` say where a row is from. A list becomes a tuple, so that you can group
     by it. A parameter that shares its name with a result column is called ``<name>_parameter``.
     """
-    roots = [folders] if isinstance(folders, str | os.PathLike) else folders
-    runs = {run.folder.resolve(): run for root in roots for run in find_runs(root, "**")}
-    if not runs:
-        raise InputError("gather needs at least one folder.")
-    tables = [run.table() for run in runs.values()]
+    runs = find_runs(folders)
+    return joined(runs, [run.table() for run in runs])
+
+
+def joined(runs: list[SavedRun], tables: list[pd.DataFrame]) -> pd.DataFrame:
     taken = {"folder", "notebook"}.union(*(table.columns for table in tables))
-    for run, table in zip(runs.values(), tables, strict=True):
+    for run, table in zip(runs, tables, strict=True):
         table.insert(0, "folder", str(run.folder))
         table.insert(1, "notebook", run.record["notebook"])
         for name, value in run.record["parameters"].items():
             value = tuple(value) if isinstance(value, list) else value
             table[f"{name}_parameter" if name in taken else name] = [value] * len(table)
-    return pd.concat(tables, ignore_index=True)
+    rows = pd.concat(tables, ignore_index=True)
+    rows.attrs["parameters"] = [name for name in rows if name not in taken]  # for `pool_seeds`
+    return rows

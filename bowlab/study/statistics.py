@@ -1,12 +1,14 @@
-"""95% intervals on differences, and the verdict that an interval gives a claim."""
+"""95% intervals on means and on differences."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-RESAMPLES = 10_000
+from bowlab.core.errors import InputError
+
+_Term = tuple[float, int]  # a share of the estimate's variance, and its degrees of freedom
 
 
 class Interval(NamedTuple):
@@ -17,47 +19,70 @@ class Interval(NamedTuple):
     high: float
 
 
-def _around(estimate: float, standard_error: float, n: int) -> Interval:
-    half = stdtrit(n - 1, 0.975) * standard_error
+def _around(estimate: Any, variance: float, degrees: float) -> Interval:
+    half = stdtrit(degrees, 0.975) * np.sqrt(variance)
     return Interval(float(estimate), float(estimate - half), float(estimate + half))
 
 
-def t_interval(values: ArrayLike) -> Interval:
+def t_interval(values: ArrayLike, within: tuple[float, float] = (-np.inf, np.inf)) -> Interval:
+    """Of the mean of independent repeats, cut to the values that it can take.
+
+    >>> [round(end, 2) for end in t_interval([1, 2, 3])]
+    [2.0, -0.48, 4.48]
+    """
     sample = np.asarray(values, float)
-    error = sample.std(ddof=1) / np.sqrt(len(sample)) if len(sample) > 1 else np.nan
-    return _around(sample.mean(), error, len(sample))
+    if sample.ndim != 1 or not len(sample):
+        raise InputError(f"An interval needs one value for each repeat, not {sample.shape}.")
+    variance = sample.var(ddof=1) / len(sample) if len(sample) > 1 else np.nan
+    return Interval(*np.clip(_around(sample.mean(), variance, len(sample) - 1), *within).tolist())
 
 
-def correlation_interval(values: ArrayLike) -> Interval:
-    """A t interval, cut to the values that a correlation can take."""
-    return Interval(*np.clip(t_interval(values), -1, 1).tolist())
-
-
-def crossed_interval(a: ArrayLike, b: ArrayLike, paired_rows: bool) -> Interval:
+def crossed_interval(a: ArrayLike, b: ArrayLike, paired_rows: bool = False) -> Interval:
     """mean(a) - mean(b), for tables (dictionaries, splits) whose columns are the same splits.
 
-    Rows and columns are resampled together; the rows of each table apart, unless `paired_rows`.
-    With five of each, the bootstrap's percentiles would cover well under 95%. So its standard
-    error goes into a t interval, after the usual n / (n - 1) correction of a variance.
+    Cells that share a row or a column are not independent. So the variance is the sum of what
+    dictionaries, splits and their interaction each add, with Satterthwaite's degrees of freedom.
+    With `paired_rows`, each row of `a` is the partner of that row of `b`.
+
+    Pooled seeds leave NaN where one's dictionaries would meet another's splits; that is allowed.
     """
     first, second = np.asarray(a, float), np.asarray(b, float)
-    random = np.random.default_rng(0)
+    if first.ndim != 2 or first.shape[not paired_rows :] != second.shape[not paired_rows :]:
+        raise InputError(f"Tables shaped {first.shape} and {second.shape} cannot be compared.")
+    patterns, block_of = np.unique(np.isnan([*first, *second]), axis=1, return_inverse=True)
+    if ((~patterns).sum(axis=1) != 1).any():
+        raise InputError("Every dictionary must meet all the splits of its own run, and no others.")
+    estimates, terms = [], []
+    for block in range(patterns.shape[1]):
+        one, other = (t[:, block_of.ravel() == block] for t in (first, second))
+        one, other = (t[~np.isnan(t[:, 0])] for t in (one, other))
+        estimates.append(one.mean() - other.mean())
+        if min(*one.shape, len(other)) < 2:
+            return Interval(float(np.nanmean(first) - np.nanmean(second)), np.nan, np.nan)
+        by_split = one.mean(axis=0) - other.mean(axis=0)
+        terms += _variance_terms(by_split, [one - other] if paired_rows else [one, other])
+    shares, degrees = np.transpose(terms)
+    # Where nothing varies the interval is a point, whatever its degrees.
+    freedom = shares.sum() ** 2 / np.sum(shares**2 / degrees) if shares.sum() > 1e-100 else 1
+    return _around(np.mean(estimates), max(shares.sum(), 0) / len(estimates) ** 2, freedom)
 
-    def weights(n: int) -> NDArray[np.float64]:
-        return random.multinomial(n, np.full(n, 1 / n), RESAMPLES) / n
 
-    columns, rows = weights(first.shape[1]), weights(len(first))
-    other_rows = rows if paired_rows else weights(len(second))
-    differences = ((rows @ first - other_rows @ second) * columns).sum(axis=1)
-    n = min(*first.shape, *second.shape)
-    error = differences.std() * np.sqrt(n / (n - 1)) if n > 1 else np.nan
-    return _around(first.mean() - second.mean(), error, n)
+def _variance_terms(by_split: NDArray[Any], tables: list[NDArray[Any]]) -> list[_Term]:
+    """The spread of rows, and that of columns, each hold the interaction's: it must count once.
 
-
-def verdict(interval: Interval, above: float = -np.inf, below: float = np.inf) -> str:
-    """Judge the claim that the true value lies strictly between `above` and `below`."""
-    if above < interval.low and interval.high < below:
-        return "supported"
-    if interval.high <= above or interval.low >= below:
-        return "not supported"
-    return "inconclusive"
+    One that falls short of the interaction's is taken to add nothing of its own.
+    """
+    rows, interactions = [], []
+    for table in tables:
+        n, m = table.shape
+        rest = table - table.mean(axis=0) - table.mean(axis=1)[:, None] + table.mean()
+        rows.append((table.mean(axis=1).var(ddof=1) / n, n - 1))
+        interactions.append((np.sum(rest**2) / ((n - 1) * (m - 1) * n * m), (n - 1) * (m - 1)))
+    columns = by_split.var(ddof=1) / len(by_split), len(by_split) - 1
+    columns_add = bool(columns[0] > sum(share for share, _ in interactions))
+    terms = [columns] if columns_add else []
+    for row, (share, degrees) in zip(rows, interactions, strict=True):
+        rows_add = bool(row[0] > share)
+        terms += [row] if rows_add else []
+        terms.append(((1 - columns_add - rows_add) * share, degrees))
+    return terms

@@ -1,28 +1,30 @@
 """How every figure looks, and the files that it is saved as."""
 
 import io
+import os
 import re
-import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-import pandas as pd
 from cycler import cycler
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+from matplotlib.text import Text
 
-from bowlab.core.errors import InputError, check_positive, check_switch
+from bowlab.core.errors import InputError, check_choice, check_positive, check_switch
+from bowlab.study.origins import recorded
+from bowlab.study.typesetting import write_beside
 
 COLOURS = ["#1f5fa8", "#c8372d", "#2a8a57", "#8355a8", "#c88a12"]
 GREYS = ["#000000", "#666666", "#333333", "#808080", "#4d4d4d"]
-RED, INK, GREY, PALE = COLOURS[1], "#222222", "#8c8c8c", "#c8c8c8"
+RED, GREY = COLOURS[1], "#8c8c8c"
 MARKERS = "o^sDvP<X>*"
 WIDTH, FONT_SIZE = 7.0, 8.5  # inches (the text width of a two-column page), and points
 _NO_DATES: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-PAGE_HEIGHT = 8.4  # inches, which leave room for a legend
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +34,8 @@ class Look:
     Parameters
     ----------
     width : of the column, in inches. In a narrow one, panels stack.
-    font_size : in points, at that width.
+    height : of each figure, in inches. None lets each take what it needs.
+    font, font_size : an installed family, such as "STIXGeneral", and its size in points.
     greyscale : for print. Series always differ by marker too.
     names : display names for datasets and classes.
 
@@ -43,6 +46,8 @@ class Look:
     """
 
     width: float = WIDTH
+    height: float | None = None
+    font: str | None = None
     font_size: float = FONT_SIZE
     greyscale: bool = False
     names: Mapping[str, str] = field(default_factory=dict)
@@ -56,6 +61,12 @@ class Look:
                 f"width={self.width} and font_size={self.font_size} leave no room to draw. The "
                 "font may have 4 to 36 points, and the width 0.3 inches a point, up to 30 inches."
             )
+        if self.height is not None:
+            check_positive("height", self.height)
+            if not 1 <= self.height <= 30:
+                raise InputError(f"height must be 1 to 30 inches, not {self.height}.")
+        if self.font is not None:
+            check_choice("font", self.font, ["serif", "sans-serif", *sorted(get_font_names())])
         if not isinstance(self.names, Mapping) or not all(
             isinstance(text, str) and text for pair in self.names.items() for text in pair
         ):
@@ -67,17 +78,20 @@ class Look:
         whole = rf"(?<![\w-])({names})(?![\w-])"
         return re.sub(whole, lambda m: self.names[m[1]], str(text)) if names else str(text)
 
+    def series(self, index: int) -> dict[str, Any]:
+        """Matplotlib's keywords for a colour and marker that also differ from others' in print."""
+        colour = self._colours[index % len(self._colours)]
+        face = "white" if index % 2 else colour
+        return {"color": colour, "marker": MARKERS[index % len(MARKERS)], "mfc": face}
+
     @property
     def _colours(self) -> list[str]:
         return GREYS if self.greyscale else COLOURS
 
     @property
-    def _shades(self) -> str:
-        return "Greys" if self.greyscale else "Blues"
-
-    @property
     def _rc(self) -> dict[Any, Any]:
         return {
+            "font.family": [self.font or "sans-serif"],
             "font.size": self.font_size,
             "axes.titlesize": "medium",
             "axes.spines.top": False,
@@ -99,53 +113,45 @@ class Look:
 STYLE = Look()._rc
 
 
-class Panels:
-    """A figure of `n` panels, as many abreast as fit. Sizes are inches at the default font."""
+def styled(draw: Callable[[Any, Look], Figure]) -> Callable[..., Figure]:
+    """Make ``draw(results, look)`` draw under a look's settings, by default the notebooks' own."""
 
-    def __init__(self, look: Look, n: int, height: float, least_width: float = 2.8) -> None:
-        zoom = look.font_size / FONT_SIZE
-        self.columns = min(n, max(1, int(look.width / zoom / least_width)))
-        rows = -(-n // self.columns)
-        width = look.width if n > 1 else min(look.width, 1.6 * least_width * zoom)
-        tall = zoom * height * rows  # squeezed, as far as stays legible, to fit on a page
-        tall = min(tall, max(PAGE_HEIGHT, 0.74 * tall))
-        self.figure = Figure((width, tall), layout="constrained")
-        self.axes: list[Axes] = [
-            self.figure.add_subplot(rows, self.columns, index + 1) for index in range(n)
-        ]
-        self._look, self._room = look, width / self.columns / zoom
-
-    def fit(self, text: str, margin: float = 0.5) -> str:
-        """With display names, and wrapped to a panel's width less `margin`."""
-        characters = max(12, int(15 * (self._room - margin)))
-        return textwrap.fill(self._look.name(text), characters, break_on_hyphens=False)
-
-    def legend(self, entries: Mapping[str, Any]) -> None:
-        """One legend for all the panels, below them."""
-        labels = [self._look.name(label) for label in entries]
-        room = 15 * self._room * self.columns
-        columns = max(1, int(room / (max(map(len, labels)) + 8)))
-        self.figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
-        rows = -(-len(labels) // columns)
-        self.figure.set_figheight(self.figure.get_figheight() + rows * self._look.font_size / 48)
-
-
-def styled(draw: Callable[[pd.DataFrame, Look], Figure]) -> Callable[..., Figure]:
-    """Draw under a look's settings, by default the notebooks' own."""
-
+    @recorded
     @wraps(draw)
-    def drawn(results: pd.DataFrame, look: Look | None = None) -> Figure:
+    def drawn(results: Any, look: Look | None = None) -> Figure:
         with mpl.rc_context((look := look or Look())._rc):
-            return draw(results, look)
+            figure = draw(results, look)
+        figure.set_figheight(look.height or figure.get_figheight())
+        return figure
 
     return drawn
 
 
-def figure_files(name: str, figure: Figure, look: Look) -> dict[str, bytes]:
+def figure_files(
+    name: str,
+    figure: Figure,
+    look: Look,
+    suffixes: Sequence[str] = tuple(_NO_DATES),
+    dpi: int = 200,
+) -> dict[str, bytes]:
     files = {}
-    with mpl.rc_context(look._rc):
-        for suffix, metadata in _NO_DATES.items():
-            figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=metadata)
+    with mpl.rc_context(look._rc | {"savefig.dpi": dpi}):
+        for suffix in suffixes:
+            figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=_NO_DATES[suffix])
             files[f"figures/{name}.{suffix}"] = buffer.getvalue()
             figure.set_layout_engine("none")  # laying out takes half the time, and once will do
     return files
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str], look: Look | None = None) -> None:
+    """As a report would: PDF, SVG and PNG, or only the one that `path` ends in.
+
+    Pass the `look` that it was drawn with. Its `height` and `font` apply to any figure.
+    """
+    target, look = Path(path), look or Look()
+    only = [suffix for suffix in _NO_DATES if target.suffix == f".{suffix}"]
+    figure.set_figheight(look.height or figure.get_figheight())
+    for text in figure.findobj(Text) if look.font else ():
+        text.set_fontfamily(look._rc["font.family"])
+    stem = target.stem if only else target.name
+    write_beside(target, figure_files(stem, figure, look, only or tuple(_NO_DATES)))

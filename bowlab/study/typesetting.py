@@ -1,10 +1,19 @@
 """A table of text as Markdown, LaTeX, HTML or CSV. Whatever is in its cells stays text."""
 
+import os
+import re
+from collections.abc import Mapping, Sequence
+from html import unescape
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
+from bowlab.core.errors import InputError, check_integer, suggestion
+from bowlab.core.files import atomically
 from bowlab.core.text import for_latex, for_markdown, for_spreadsheet
 
+Columns = Sequence[str] | Mapping[str, str] | None
 _WIDEST = 26  # characters; a longer LaTeX column wraps
 
 
@@ -13,22 +22,71 @@ def readable_verdicts(verdicts: pd.DataFrame) -> pd.DataFrame:
         form = "+.2f"
         if row.quantity.startswith(("correlation", "ratio")):
             form = ".3f" if row.quantity.startswith("correlation") else ".2f"
+        if 0 < row[["estimate", "low", "high"]].abs().max() < 0.05:  # two decimals would hide it
+            form = "+.2g"
         ends = "no interval" if np.isnan(row.low) else f"{row.low:{form}} to {row.high:{form}}"
         return f"{row.estimate:{form}} ({ends})".replace("-", "−")
 
-    table = verdicts[["dataset", "claim", "quantity"]].copy()
+    table = verdicts[[name for name in ("dataset", "claim", "quantity") if verdicts[name].any()]]
     if verdicts.published.notna().any():
         known = ("" if np.isnan(value) else f"{value:+.2f}" for value in verdicts.published)
-        table["published"] = [text.replace("-", "−") for text in known]
-    table["ours (95% interval)"] = [estimate(row) for _, row in verdicts.iterrows()]
-    return table.assign(verdict=verdicts.verdict)
+        table = table.assign(published=[text.replace("-", "−") for text in known])
+    ours = {"ours (95% interval)": [estimate(row) for _, row in verdicts.iterrows()]}
+    return table.assign(**ours, verdict=verdicts.verdict)
 
 
 def verdicts_caption(verdicts: pd.DataFrame) -> str:
-    return (
-        f"Intervals are over {verdicts.varies.iloc[0]}, and hold for these images only. "
-        "Differences are in percentage points, and ≈ means within one point."
-    )
+    first = verdicts.iloc[0]
+    caption = f"Intervals are over {first.varies}, and hold for these images only."
+    if (unit := first.get("unit", "points")) == "points":  # version 1 knew no other
+        return f"{caption} Differences are in percentage points, and ≈ means within one point."
+    return f"{caption} Differences are in {unit}." if unit else caption
+
+
+def for_reading(table: pd.DataFrame, columns: Columns, digits: int | None) -> pd.DataFrame:
+    """With a named index as columns, then only these `columns`, and fractions to `digits`."""
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index()
+    if columns is not None:
+        for name in columns:
+            if name not in table:
+                raise InputError(f"The table has no {name!r}. {suggestion(name, map(str, table))}")
+        table = table[list(columns)].rename(columns=columns if isinstance(columns, Mapping) else {})
+    if digits is None:
+        return table
+    check_integer("digits", digits, minimum=0)
+
+    def rounded(cell: object) -> object:
+        if not isinstance(cell, float | np.floating):
+            return cell
+        return "" if np.isnan(cell) else f"{cell:z.{digits}f}".replace("-", "−")
+
+    return table.map(rounded)
+
+
+def save_table(
+    table: pd.DataFrame,
+    path: str | os.PathLike[str],
+    caption: str = "",
+    *,
+    columns: Columns = None,
+    digits: int | None = None,
+) -> None:
+    """As a report would: Markdown and LaTeX, or only the one that `path` ends in.
+
+    `columns` lists those to keep, or maps them to their headings. `digits` rounds numbers.
+    """
+    target = Path(path)
+    only = target.suffix if target.suffix in (".md", ".tex") else ""
+    stem = target.stem if only else target.name
+    files = table_files(stem, for_reading(table, columns, digits), caption)
+    write_beside(target, {name: text for name, text in files.items() if name.endswith(only)})
+
+
+def write_beside(target: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        with atomically(target.with_name(Path(name).name)) as scratch:
+            scratch.write_bytes(content)
 
 
 def table_files(name: str, table: pd.DataFrame, caption: str) -> dict[str, bytes]:
@@ -48,12 +106,24 @@ def to_markdown(table: pd.DataFrame, caption: str) -> str:
     return "".join(f"| {line} |\n" for line in lines) + f"\n{for_markdown(caption)}\n"
 
 
+def from_markdown(text: str) -> pd.DataFrame:
+    """The cells that `to_markdown` wrote."""
+    lines = [line[1:] for line in text.splitlines() if line.startswith("|")]
+    cells = [re.findall(r"((?:\\.|[^|\\])*)\|", line) for line in lines]
+    rows = [[unescape(re.sub(r"\\(.)", r"\1", cell.strip())) for cell in row] for row in cells]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1:
+        raise InputError("It is not a Markdown table.")
+    return pd.DataFrame(rows[2:], columns=rows[0])
+
+
 def to_latex(table: pd.DataFrame, caption: str) -> str:
     """A booktabs table. A wide one wraps its cells, to fit the line."""
     cells = _cells(table)
     header, *rows = [" & ".join(map(for_latex, row)) + r" \\" for row in cells]
     lengths = np.char.str_len(cells)
+    words = [[max(map(len, cell.split() or [""])) for cell in row] for row in cells]
     shares = np.maximum(lengths[1:].max(axis=0, initial=0), lengths[0] / 2).clip(8, _WIDEST)
+    shares = np.maximum(shares, np.max(words, axis=0) + 2)  # a word cannot wrap
     wrapped = r">{\raggedright\arraybackslash}p{\dimexpr %.3f\linewidth-2\tabcolsep}"
     columns = [wrapped % share for share in 0.999 * shares / shares.sum()]
     lines = [

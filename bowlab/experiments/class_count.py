@@ -1,0 +1,96 @@
+"""How many classes must a dictionary have seen? The dictionary paper's Fig. 2."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bowlab.study import (
+    Claim,
+    Look,
+    Panels,
+    crossed_interval,
+    demo_verdict,
+    judge,
+    mean_table,
+    pool_seeds,
+    published_values,
+    recorded,
+    styled,
+    title,
+)
+
+__all__ = ["figure", "table", "verdicts"]
+
+_KEYS = ["target", "n_train", "n_classes"]
+_CLAIMS = {  # by the number of classes: the words, and the region
+    1: ("1 class < all classes, by at most 3 points", -3.0, 0.0),
+    6: ("6 classes ≈ all classes", -1.0, 1.0),
+}
+
+
+def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    return pool_seeds(results, _KEYS, ["draw", "run"])
+
+
+def _published() -> pd.DataFrame:
+    """These are from the larger rerun in Penatti's thesis. The paper itself has only a figure."""
+    return published_values("class_count").query("target == source")
+
+
+@recorded
+def verdicts(results: pd.DataFrame) -> pd.DataFrame:
+    """Words from 1 class, and from 6, against words from all."""
+    claims, thesis = [], 100 * _published().set_index(_KEYS).accuracy
+    for target, rows in _pooled(results).groupby("target", sort=False):
+        size, most = rows.n_train.max(), rows.n_classes.max()
+        points = {
+            count: 100 * own.pivot(index="draw", columns="run", values="accuracy")
+            for count, own in rows[rows.n_train == size].groupby("n_classes")
+        }
+        for few, (text, above, below) in _CLAIMS.items():
+            if few in points and few < most:
+                some, every = (thesis.get((target, size, n), np.nan) for n in (few, most))
+                claim = Claim(
+                    text,
+                    crossed_interval(points[few], points[most], paired_rows=True),
+                    above=above,
+                    below=below,
+                    dataset=title(target),
+                    quantity=f"accuracy, {few} − {most} classes, {size} per class",
+                    published=some - every,
+                    withheld=demo_verdict(target),
+                )
+                claims.append(claim)
+    return judge(claims, "class draws and splits", "points")
+
+
+@recorded
+def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """Accuracy by the number of source classes, ± a 95% t interval over the draws."""
+    headings = {"accuracy": "accuracy (%)", "mean_class_accuracy": "mean over classes (%)"}
+    means = mean_table(_pooled(results), _KEYS, headings, "draw", digits)
+    known = (100 * _published().set_index(_KEYS).accuracy).map("{:.1f}".format).to_dict()
+    means.insert(4, "published (%)", [known.get(tuple(key), "") for key in means[_KEYS].values])
+    names = {"n_train": "training per class", "n_classes": "source classes"}
+    return means.assign(target=means.target.map(title)).rename(columns=names)
+
+
+@styled
+def figure(results: pd.DataFrame, look: Look) -> Figure:
+    """Accuracy against the number of classes that gave words."""
+    thesis, targets, legend = _published(), _pooled(results).groupby("target", sort=False), {}
+    panels = Panels(look, len(targets), 2.7)
+    for axes, (target, rows) in zip(panels.axes, targets, strict=True):
+        size = rows.n_train.max()
+        draws = 100 * rows[rows.n_train == size].pivot_table("accuracy", "draw", "n_classes")
+        legend["one draw of classes"] = axes.plot(draws.T, color="#c8c8c8", linewidth=0.7)[0]
+        legend["mean of the draws"] = panels.curve(axes, draws)
+        if len(known := thesis[(thesis.target == target) & (thesis.n_train == size)]):
+            (line,) = axes.plot(known.n_classes, 100 * known.accuracy, "x--", color="#222222")
+            legend["the thesis's rerun"] = line
+        axes.set(xscale="log", xlabel="Classes that gave words", ylabel="Accuracy (%)")
+        axes.set_title(panels.fit(f"{title(target)}, {size} per class to train"))
+        axes.set_xticks(draws.columns, [str(count) for count in draws.columns])
+        axes.minorticks_off()
+    panels.legend(legend)
+    return panels.figure

@@ -1,0 +1,163 @@
+"""What makes an ensemble of codebooks worth having?
+
+A row's `baseline` names the ensemble that it is compared with. The plain one has none.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bowlab.study import (
+    Claim,
+    Look,
+    Panels,
+    demo_verdict,
+    judge,
+    mean_table,
+    pool_seeds,
+    recorded,
+    side_by_side,
+    styled,
+    t_interval,
+    title,
+)
+
+__all__ = ["controls_figure", "cost_table", "figure", "table", "verdicts"]
+
+MEASURES = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
+
+
+def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    rows = pool_seeds(results, ["dataset", "experiment", "ensemble", "n_members"])
+    if "baseline" in rows:
+        return rows
+    # Results from release 0.1.0 have no such column, and these names.
+    kinds = rows.ensemble[rows.experiment == "diversity"].tolist()
+    plain = "Random" if "Random" in kinds or not kinds else kinds[0]
+    baseline = pd.Series(plain, rows.index).where(rows.ensemble != plain)
+    of_split = (rows.experiment == "control") & rows.ensemble.str.contains("Split")
+    is_cost = rows.experiment == "cost"
+    timed = is_cost & rows.ensemble.isin([plain, "Split"])
+    baseline = baseline.mask(of_split, "Split").mask(is_cost).mask(timed, "One large codebook")
+    return rows.assign(baseline=baseline)
+
+
+def _part(rows: pd.DataFrame, *experiments: str) -> pd.DataFrame:
+    return rows[rows.experiment.isin(experiments)]
+
+
+def _plain(rows: pd.DataFrame) -> str:
+    kinds = _part(rows, "diversity")
+    return str(kinds.ensemble[kinds.baseline.isna()].iloc[0])
+
+
+def _pairs(rows: pd.DataFrame, present: pd.DataFrame) -> list[Any]:
+    pairs = rows[["ensemble", "baseline"]].drop_duplicates()
+    return list(pairs[pairs.baseline.isin(present.columns)].to_numpy())
+
+
+def _gains(rows: pd.DataFrame, column: str = "ensemble") -> pd.DataFrame:
+    """Points of micro F1 that each ensemble gains over the average of its own members."""
+    fused, alone = (side_by_side(rows, column, m) for m in ("f1_micro", "member_f1_micro"))
+    return 100 * (fused - alone)
+
+
+def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, float]]]:
+    kinds, better = _part(rows, "diversity"), {"above": 0.0}
+    f1 = 100 * side_by_side(_part(rows, "diversity", "control"), "ensemble", "f1_micro")
+    for a, b in _pairs(kinds, f1):
+        yield f"this ensemble beats {b}", f1[a] - f1[b], f"micro F1: {a} − {b}", better
+    for b, a in _pairs(_part(rows, "control"), f1):
+        yield "the ensemble beats its control", f1[a] - f1[b], f"micro F1: {a} − {b}", better
+
+    gains, alike = _gains(kinds), side_by_side(kinds, "ensemble", "correlation")
+    if gains.shape[1] > 2:
+        ranks = t_interval(gains.corrwith(alike, axis=1, method="spearman"), within=(-1, 1))
+        quantity = "rank correlation of gain with members' correlation"
+        yield "less alike members gain more", ranks, quantity, {"below": 0}
+    for name, usual in _pairs(sizes := _part(rows, "size"), gains):
+        gain, quantity = _gains(sizes)[name], f"gain in micro F1, {name}"
+        yield "fusion helps at other sizes", gain, quantity, better
+        same = {"above": -1.0, "below": 1.0}
+        yield "other sizes gain ≈ as much", gain - gains[usual], f"{quantity} − usual size", same
+    if len(timed := _part(rows, "cost")):
+        seconds = side_by_side(timed, "ensemble", "seconds")
+        for a, b in _pairs(timed, seconds):
+            ratio, quantity = seconds[a] / seconds[b], f"ratio of training times, {a} / {b}"
+            yield "the ensemble costs less to train", ratio, quantity, {"below": 1}
+
+
+@recorded
+def verdicts(results: pd.DataFrame) -> pd.DataFrame:
+    """In micro F1: each kind of diversity and each control; other sizes; and the cost."""
+    claims = []
+    for dataset, rows in _pooled(results).groupby("dataset", sort=False):
+        shared = {"dataset": title(dataset, True), "withheld": demo_verdict(dataset)}
+        for text, differences, quantity, region in _claims(rows):
+            claims.append(Claim(text, differences, quantity=quantity, **region, **shared))
+    varies = "runs, each with new codebooks, folds and any split that is not given"
+    return judge(claims, varies, "points")
+
+
+@recorded
+def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
+    """Each ensemble and control: its members' likeness and F1, and the fused F1."""
+    rows = _part(_pooled(results), "diversity", "control", "size")
+    alone = rows.member_f1_micro.where(rows.n_members > 1)
+    rows = rows.assign(alone=alone, gain=100 * (rows.f1_micro - alone))
+    headings = {"correlation": "members' correlation", "alone": "members' micro F1 (%)"}
+    headings |= {"gain": "gain (points)", "f1_micro": "micro F1 (%)", "f1_macro": "macro F1 (%)"}
+    means = mean_table(rows, ["dataset", "ensemble"], headings, digits=digits)
+    return means.assign(dataset=[title(dataset, True) for dataset in means.dataset])
+
+
+@recorded
+def cost_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """Processor time from image files to SVMs, ± a 95% t interval over the runs."""
+    timed = _part(_pooled(results), "cost").rename(columns={"ensemble": "model"})
+    timed = timed.assign(dataset=[title(dataset, True) for dataset in timed.dataset])
+    return mean_table(timed, ["dataset", "model"], {"seconds": "time to train (s)"}, digits=digits)
+
+
+@styled
+def figure(results: pd.DataFrame, look: Look) -> Figure:
+    """What fusion adds to its own members, against their correlation and their number."""
+    datasets, legend = _pooled(results).groupby("dataset", sort=False), {}
+    panels = Panels(look, 2 * len(datasets), 2.8)
+    panels.share("y")
+    pairs = zip(panels.axes[::2], panels.axes[1::2], strict=True)
+    for (left, right), (dataset, rows) in zip(pairs, datasets, strict=True):
+        kinds, growing = _part(rows, "diversity"), _part(rows, "members")
+        x, dx = panels.spread(side_by_side(kinds, "ensemble", "correlation"))
+        y, dy = panels.spread(gains := _gains(kinds))
+        for i, name in enumerate(gains):
+            legend[name] = left.errorbar(x[i], y[i], dy[i], dx[i], ls="", **look.series(i))
+        if len(growing):
+            panels.curve(right, _gains(growing, "n_members"))
+        left.set_xlabel("Correlation of members, per concept")
+        right.set_xlabel(f"{_plain(rows)} members")
+        right.locator_params("x", integer=True)
+        for axes in (left, right):
+            axes.axhline(0, color="grey", linewidth=0.8)
+            axes.set_ylabel("Gain in micro F1 over\nthe average member (points)")
+            axes.set_title(panels.fit(title(dataset, True), 0.7))
+    panels.legend(legend)
+    return panels.figure
+
+
+@styled
+def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
+    """Every ensemble and control, against the average member of the plain ensemble."""
+    shown = _part(_pooled(results), "diversity", "control")
+    cases = list(product(shown.groupby("dataset", sort=False), MEASURES))
+    panels = Panels(look, len(cases), 1 + 0.19 * shown.ensemble.nunique())
+    panels.share("x")
+    for axes, ((dataset, rows), measure) in zip(panels.axes, cases, strict=True):
+        one = side_by_side(rows, "ensemble", f"member_{measure}")[_plain(rows)]
+        panels.forest(axes, 100 * side_by_side(rows, "ensemble", measure).sub(one, axis=0))
+        axes.set_title(panels.fit(title(dataset, True), 1.5))
+        axes.set_xlabel(panels.fit(f"Gain in {MEASURES[measure]} over one codebook (points)", 1.5))
+    return panels.figure

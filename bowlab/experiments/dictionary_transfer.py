@@ -1,0 +1,154 @@
+"""When does a dictionary fail to travel, and does its coverage foretell it?"""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bowlab.experiments.cross_dataset import losses
+from bowlab.study import (
+    Claim,
+    Interval,
+    Look,
+    Panels,
+    demo_verdict,
+    judge,
+    mean_table,
+    pool_seeds,
+    recorded,
+    styled,
+    t_interval,
+    title,
+)
+
+__all__ = ["coverage_figure", "figure", "plane_figure", "table", "verdicts"]
+
+_KEYS = ["target", "n_train", "source"]
+_COVERAGE = {"excess_error": "Excess quantisation error (%)", "words_used": "Words used (%)"}
+
+
+def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    return pool_seeds(results, _KEYS, ["dictionary", "run"])
+
+
+def _by_dictionary(results: pd.DataFrame) -> pd.DataFrame:
+    """Each foreign dictionary's coverage and `loss`, at the largest training size."""
+    rows = _pooled(results)
+    rows = rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
+    groups = rows.groupby(["dictionary", "target", "source"], as_index=False, sort=False)
+    means = groups[["accuracy", *_COVERAGE]].mean()
+    own = means[means.source == means.target].set_index(["dictionary", "target"]).accuracy
+    means["loss"] = means.join(own.rename("own"), on=["dictionary", "target"]).own - means.accuracy
+    return means[means.source != means.target]
+
+
+@recorded
+def verdicts(results: pd.DataFrame) -> pd.DataFrame:
+    """Which foreign words cost more than a point, and on each target whether coverage says so."""
+    claims = [
+        Claim(
+            "loses over 1 point",
+            Interval(*gap),
+            above=1,
+            dataset=title(target),
+            quantity=f"accuracy, own − {source} words, {size} per class",
+            withheld=demo_verdict(target, source),
+        )
+        for target, size, source, *gap in losses(results).itertuples(index=False)
+    ]
+    tests: list[tuple[str, str, dict[str, Any]]] = [
+        ("more quantisation error, more loss", "excess_error", {"above": 0}),
+        ("fewer words used, more loss", "words_used", {"below": 0}),
+    ]
+    for target, foreign in _by_dictionary(results).groupby("target", sort=False):
+        scopes = {"all sources": foreign, "no noise": foreign.query("source != 'noise'")}
+        for (scope, rows), (text, measure, region) in product(scopes.items(), tests):
+            if rows.source.nunique() > 2:
+                ranks = rows.groupby("dictionary")[["loss", measure]].rank()
+                repeats = [own.loss.corr(own[measure]) for _, own in ranks.groupby(rows.dictionary)]
+                claim = Claim(
+                    text,
+                    t_interval(repeats, within=(-1, 1)),
+                    **region,
+                    dataset=title(target),
+                    quantity=f"rank correlation of {measure} with loss, {scope}",
+                    withheld=demo_verdict(target, *rows.source),
+                )
+                claims.append(claim)
+    varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
+    return judge(claims, varies, "points")
+
+
+@recorded
+def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
+    headings = {"accuracy": "accuracy (%)", "excess_error": "excess error (%)"}
+    headings["words_used"] = "words used (%)"
+    means = mean_table(_pooled(results), _KEYS, headings, "dictionary", digits)
+    names = {"source": "words from", "n_train": "training per class"}
+    return means.assign(target=means.target.map(title)).rename(columns=names)
+
+
+@styled
+def figure(results: pd.DataFrame, look: Look) -> Figure:
+    """The accuracy that each target loses with each source's words, ± its 95% interval."""
+    gaps = losses(results)
+    half = (gaps.high - gaps.estimate).map(lambda h: "" if np.isnan(h) else f"\n± {h:.1f}")
+    gaps["text"] = gaps.estimate.map("{:+z.1f}".format).str.replace("-", "−") + half
+    order = {"index": results.source.unique(), "columns": results.target.unique()}
+    shade, text = (
+        gaps.pivot(index="source", columns="target", values=column).reindex(**order).fillna(own)
+        for column, own in [("estimate", 0), ("text", "own")]
+    )
+    panels = Panels(look, 1, 0.9 + 0.42 * len(shade), least_width=1.5 + 0.6 * shade.shape[1])
+    (axes,), reach = panels.axes, max(5, gaps.estimate.abs().max())
+    # In print, a gain can only be paler than no change.
+    shades = {"vmin": -reach, "vmax": reach, "cmap": "Greys" if look.greyscale else "RdBu_r"}
+    shading = panels.heatmap(axes, shade.rename(index=title), text, linewidths=1, **shades)
+    panels.figure.colorbar(shading, label="Accuracy lost (points)")
+    for label in axes.get_xticklabels():
+        label.set(rotation=25, ha="right", rotation_mode="anchor")
+    axes.set(xlabel="Classified (target)", ylabel="Words from (source)")
+    return panels.figure
+
+
+@styled
+def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
+    """Each `source`'s words at `x`, `y` in one plane, over everyone's in grey."""
+    if "folder" in results:  # each seed has a plane of its own, so the first must do
+        results = results[results.folder == results.folder.iloc[0]]
+    sources = results.groupby("source", sort=False)
+    panels = Panels(look, len(sources), 1.9, least_width=1.6 if look.width < 5 else 2.2)
+    for index, (axes, (source, words)) in enumerate(zip(panels.axes, sources, strict=True)):
+        for dots, colour in [(results, "#c8c8c8"), (words, look.series(0)["color"])]:
+            axes.plot(dots.x, dots.y, ".", color=colour, markersize=3, mew=0, rasterized=True)
+        axes.set_title(panels.fit(title(source), 0.4))
+        axes.locator_params(nbins=3)
+        axes.tick_params(labelleft=index % panels.columns == 0)
+    panels.figure.supxlabel("First principal axis (descriptor units)", size="medium")
+    panels.figure.supylabel("Second principal axis", size="medium")
+    return panels.figure
+
+
+@styled
+def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
+    """The accuracy lost against two measures of coverage. Colour and marker name the source."""
+    coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
+    gaps, legend = losses(results).join(coverage, on=["target", "source"]), {}
+    cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
+    panels, sources = Panels(look, len(cases), 2.0), list(results.source.unique())
+    panels.share("y")
+    for column in range(len(_COVERAGE)):
+        panels.share("x", panels.axes[column :: len(_COVERAGE)])
+    for axes, ((target, pairs), measure) in zip(panels.axes, cases, strict=True):
+        axes.axhline(0, color="grey", linewidth=0.8)
+        for _, pair in pairs.iterrows():
+            style, half = look.series(sources.index(pair.source)), pair.high - pair.estimate
+            mark = axes.errorbar(100 * pair[measure], pair.estimate, half, ls="", **style)
+            legend[pair.source] = mark
+        axes.set(xlabel=_COVERAGE[measure], ylabel="Accuracy lost\n(points)")
+        axes.set_title(panels.fit(f"Target: {title(target)}"))
+    panels.legend({source: legend[source] for source in sources if source in legend})
+    return panels.figure

@@ -1,0 +1,127 @@
+"""How far do visual words go? Recipes are compared in validation, and the winners tested."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from bowlab.study import (
+    Claim,
+    Look,
+    Panels,
+    demo_verdict,
+    judge,
+    mean_table,
+    paired_differences,
+    plus_minus,
+    pool_seeds,
+    recorded,
+    side_by_side,
+    styled,
+    title,
+)
+
+__all__ = ["best_table", "figure", "table", "time_figure", "verdicts"]
+
+PAPER, SCORE = "the paper's", "mean_class_accuracy"
+
+
+def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
+    rows = results[results.stage == stage]
+    return pool_seeds(rows, ["dataset", "source", "recipe" if stage == "validation" else "family"])
+
+
+def _gains(rows: pd.DataFrame) -> pd.DataFrame:
+    """Over the paper's recipe or, if that was renamed, over the first."""
+    baseline = PAPER if PAPER in set(rows.recipe) else rows.recipe.iloc[0]
+    return paired_differences(rows, "recipe", SCORE, baseline)
+
+
+@recorded
+def verdicts(results: pd.DataFrame) -> pd.DataFrame:
+    """On test images: the chosen recipe against the paper's, and own against other words."""
+    claims = []
+    for dataset, rows in _stage(results, "test").groupby("dataset", sort=False):
+        score = 100 * side_by_side(rows, ["family", "source"], SCORE)
+        gain = score["chosen", dataset] - score[PAPER, dataset]
+        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", 0.0, np.inf)]
+        for family, source in score.columns[score.columns.get_level_values(1) != dataset]:
+            gap = score[family, dataset] - score[family, source]
+            cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", -1, 1))
+        shared = {"dataset": title(dataset), "withheld": demo_verdict(*rows.source)}
+        for text, values, what, above, below in cases:
+            quantity = f"mean class accuracy, {what}"
+            claims.append(
+                Claim(text, values, above=above, below=below, quantity=quantity, **shared)
+            )
+    return judge(claims, "splits, each with new codebooks and its own choice of recipe", "points")
+
+
+@recorded
+def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
+    parts = []
+    for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
+        means = mean_table(rows, ["recipe"], {SCORE: "mean class accuracy (%)"}, digits=digits)
+        gains = _gains(rows).apply(plus_minus, digits=digits)
+        seconds = rows.groupby("recipe").seconds.mean().map("{:.1f}".format)
+        means["gain (points)"] = means.recipe.map(gains).fillna("")
+        means["time to train (s)"] = means.recipe.map(seconds)
+        means.insert(0, "dataset", title(dataset))
+        parts.append(means)
+    return pd.concat(parts, ignore_index=True)
+
+
+@recorded
+def best_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """On test images: the paper's recipe, and the ones that validation chose in each split."""
+    rows, tested = [], _stage(results, "test")
+    for (dataset, _, source), runs in tested.groupby(["dataset", "family", "source"], sort=False):
+        chosen = runs.recipe.value_counts()
+        names = ", ".join(
+            f"{n} ({k} of {len(runs)})" if len(chosen) > 1 else n for n, k in chosen.items()
+        )
+        score = plus_minus(100 * runs[SCORE], digits)
+        rows.append([title(dataset), runs.n_train.max(), names, source, score])
+    columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+@styled
+def figure(results: pd.DataFrame, look: Look) -> Figure:
+    """What each change to the paper's recipe gains, in validation."""
+    datasets = _stage(results, "validation").groupby("dataset", sort=False)
+    panels = Panels(look, len(datasets), 0.9 + 0.17 * results.recipe.nunique())
+    panels.share("x")
+    for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
+        panels.forest(axes, _gains(rows))
+        axes.set_title(panels.fit(title(dataset), 1.3))
+        axes.set_xlabel(panels.fit("Gain in validation accuracy (points)", 1.3))
+    return panels.figure
+
+
+@styled
+def time_figure(results: pd.DataFrame, look: Look) -> Figure:
+    """Validation accuracy against training time. The line joins recipes that none beats in both."""
+    datasets, legend = _stage(results, "validation").groupby("dataset", sort=False), {}
+    panels = Panels(look, len(datasets), 0.8 + 0.125 * results.recipe.nunique(), least_width=3.3)
+    for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
+        recipes = rows.groupby("recipe", sort=False).agg({"family": "first", "seconds": "mean"})
+        recipes["score"], _ = panels.spread(100 * side_by_side(rows, "recipe", SCORE))
+        for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
+            style = look.series(index) | {"ls": "", "zorder": 4 if index else 5}
+            (legend[family],) = axes.plot(kin.seconds, kin.score, **style)
+        # The points crowd, so their names stand in a column, in order of accuracy.
+        leader = {"arrowstyle": "-", "color": "#e0e0e0", "linewidth": 0.5, "relpos": (0, 0.5)}
+        beside = {"textcoords": "axes fraction", "va": "center", "size": 0.8 * look.font_size}
+        for rank, (name, _, *point) in enumerate(recipes.sort_values("score").itertuples()):
+            place = 1.06, (rank + 0.5) / len(recipes)
+            axes.annotate(name, point, place, arrowprops=leader, **beside)
+        by_time = recipes.sort_values("seconds")
+        axes.step(by_time.seconds, by_time.score.cummax(), where="post", color="grey")
+        axes.set(xscale="log", xlabel="Time to train, on one core (s)")
+        axes.set(ylabel="Validation accuracy (%)", title=panels.fit(title(dataset), 1.5))
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        axes.xaxis.set_major_formatter("{x:g}")
+    panels.legend(legend)
+    return panels.figure

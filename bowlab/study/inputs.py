@@ -1,0 +1,69 @@
+"""From a notebook's parameters to the datasets and the descriptor that they name."""
+
+import importlib
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import cloudpickle
+
+from bowlab.core.errors import InputError, warn
+from bowlab.core.seeds import derive_seed
+from bowlab.features.descriptors import Descriptor, as_descriptor
+from bowlab.reading.catalogue import MissingDataset
+from bowlab.reading.dataset import Dataset
+from bowlab.reading.layouts import LAYOUTS
+from bowlab.reading.loading import load_dataset
+from bowlab.study.parameters import check_values
+from bowlab.study.soundness import warn_of_concerns
+
+LOADING = {"datasets": None, "max_images": None, "seed": 0, "skip_unreadable": False}
+
+
+def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list[Dataset]:
+    given = LOADING | {name: parameters[name] for name in LOADING if name in parameters}
+    check_values(given, LOADING)
+    sources: Any = given.pop("datasets")
+    seed: Any = given.pop("seed")
+    options: dict[str, Any] = {**given, "random_state": derive_seed(seed, "max_images")}
+    loaded: dict[str, Dataset] = {}
+    absent = []
+    for source in dict.fromkeys(sources):
+        try:
+            dataset = load_dataset(source, **options, allow_unlabelled=allow_unlabelled)
+        except MissingDataset as error:
+            absent.append(str(error))
+            continue
+        if dataset.name in loaded:  # two folders of one name
+            dataset = replace(dataset, name=f"{dataset.name} ({len(loaded) + 1})")
+        loaded[dataset.name] = dataset
+        warn_of_concerns(dataset)
+    if not loaded:
+        raise MissingDataset("\n".join(absent))
+    for message in absent:
+        warn(f"Skipped: {message}")
+    if allow_unlabelled and not any(dataset.y.ndim == 1 for dataset in loaded.values()):
+        raise InputError(
+            "None of these datasets has one class per image, so there is nothing to classify. "
+            + LAYOUTS
+        )
+    return list(loaded.values())
+
+
+def named_descriptor(value: Any) -> Descriptor:
+    """A notebook's `descriptor`: an object, the name of one of ours, or `module:Name`."""
+    module, colon, name = value.partition(":") if isinstance(value, str) else ("", "", "")
+    if not colon or not name.isidentifier():
+        return as_descriptor(value)
+    if os.getcwd() not in sys.path:  # a notebook has it there; a command has not
+        sys.path.append(os.getcwd())
+    try:
+        home = importlib.import_module(module)
+        found = getattr(home, name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"The descriptor {value} cannot be found from here: {error}") from None
+    if "-packages" not in (home.__file__ or ""):  # Dask's workers may lack the file
+        cloudpickle.register_pickle_by_value(home)
+    return as_descriptor(found() if isinstance(found, type) else found)

@@ -1,0 +1,71 @@
+"""A report's page. It needs no network and runs no script."""
+
+import base64
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import NamedTuple
+from urllib.parse import quote
+
+import pandas as pd
+
+from bowlab.study.typesetting import to_html
+
+_VERDICTS = (
+    "A claim is supported if its whole 95% interval agrees with it, not supported if none of it "
+    "does, and otherwise inconclusive. Intervals are not corrected for the number of claims."
+)
+_CSS = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
+table { border-collapse: collapse; font-size: 13px; display: block; overflow-x: auto }
+th, td { text-align: left; padding: .2em .7em; border-bottom: 1px solid #ddd }
+figure { margin: 1.5em 0 } figcaption { color: #444; font-size: 13px; max-width: 60em }
+img { max-width: 100% } h2 { margin-top: 2em } summary { cursor: pointer }
+"""
+
+
+class Item(NamedTuple):
+    kind: str  # "figures", "tables" or "verdicts"
+    name: str
+    caption: str
+    files: Mapping[str, bytes]
+    table: pd.DataFrame | None = None
+
+
+class Chapter(NamedTuple):
+    heading: str
+    verdicts: Sequence[str]
+    items: Sequence[Item]
+
+
+def html(chapters: Sequence[Chapter], methods: str) -> str:
+    head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>bowlab report</title>'
+    head += f'<meta name="viewport" content="width=device-width"><style>{_CSS}</style>'
+    contents, body = [], []
+    for number, (heading, verdicts, items) in enumerate(chapters, 1):
+        tally = "; ".join(f"{n} {verdict}" for verdict, n in Counter(verdicts).most_common())
+        contents.append(f'<li><a href="#part{number}">{escape(heading)}</a> {escape(tally)}</li>')
+        body += [f'<h2 id="part{number}">{escape(heading)}</h2>', *map(_item, items)]
+    top = ["<h1>Visual codebooks: results</h1><ol>", *contents, "</ol>"]
+    top += [f"<p>{_VERDICTS}</p>"] if any(chapter.verdicts for chapter in chapters) else []
+    return "\n".join([head, *top, *body, f"<h2>Methods</h2><p>{escape(methods)}</p>"])
+
+
+def _item(item: Item) -> str:
+    links = [
+        f'<a href="{quote(name)}">{name.rpartition(".")[2].upper()}</a>' for name in item.files
+    ]
+    caption = f"<figcaption>{escape(item.caption)} {' '.join(links)}</figcaption>"
+    if item.table is None:
+        name = f"figures/{item.name}.png"
+        png = item.files[name]
+        width = int.from_bytes(png[16:20]) * 0.6  # its header's pixels, at 120 to the inch
+        image = f'<img width="{width:.0f}" alt="{escape(item.name)}"'
+        image += f' src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+        return f'<figure><a href="{quote(name)}">{image}</a>{caption}</figure>'
+    if item.kind == "verdicts":  # on a phone, only the first columns are in view
+        first = ["claim", "verdict", "ours (95% interval)"]
+        table = item.table[first + [name for name in item.table if name not in first]]
+        return f"<figure>{to_html(table)}{caption}</figure>"
+    shown = f"<figure>{to_html(item.table)}{caption}</figure>"
+    return f"<details><summary>Table: {escape(item.name)}</summary>{shown}</details>"

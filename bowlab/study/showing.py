@@ -1,0 +1,55 @@
+"""Figures, tables and captions in a notebook's output."""
+
+import base64
+import sys
+from html import escape
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from bowlab.core.shipped import DATA, FIGURES
+from bowlab.study.saved import read_run
+from bowlab.study.style import Look, figure_files
+from bowlab.study.typesetting import readable_verdicts, to_html, verdicts_caption
+
+
+def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
+    """A figure or a table with its caption, as `Study` shows them, but not kept."""
+    if isinstance(thing, Figure):
+        (png,) = figure_files("", thing, Look(), ["png"], dpi=130).values()
+        show_picture(png, thing)
+    else:
+        display({"text/html": to_html(thing), "text/plain": thing.to_string(index=False)}, raw=True)
+    show_caption(caption)
+
+
+def show_picture(png: bytes, figure: Figure | None = None) -> None:
+    if figure and (pyplot := sys.modules.get("matplotlib.pyplot")):
+        pyplot.close(figure)  # or Jupyter would show it a second time
+    inches = figure.get_figwidth() if figure else int.from_bytes(png[16:20]) / 200
+    data: dict[str, Any] = {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
+    display(data, raw=True, metadata={"image/png": {"width": round(110 * inches)}})
+
+
+def show_caption(caption: str) -> None:
+    html = f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>'
+    if caption:
+        display({"text/html": html, "text/plain": caption}, raw=True)
+
+
+def show_published(name: str, *figures: str) -> None:
+    """The published run of one of our notebooks: these figures, or its first, and its verdicts."""
+    if not (DATA / "results" / name).is_dir():
+        print(f"No run of {name} has been published.")
+        return
+    run = read_run(DATA / "results" / name)
+    for figure in figures or run.names("figures")[:1]:
+        show_picture((FIGURES / f"{figure}.png").read_bytes())
+        show_caption(f"Published run. {run.record['captions'][f'figures/{figure}']}")
+    verdicts = run.table("verdicts")
+    for claim, rows in verdicts.groupby("claim", sort=False):
+        tally = ", ".join(f"{n} {verdict}" for verdict, n in rows.verdict.value_counts().items())
+        print(f"{claim}: {tally if len(rows) > 1 else rows.verdict.iloc[0]}")
+    show(readable_verdicts(verdicts), f"Published run. {verdicts_caption(verdicts)}")
