@@ -13,7 +13,6 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from bowlab.study import Look, Report
-from bowlab.study.report import QUESTIONS
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED, PAGE, FIGURES = ROOT / "data/results", ROOT / "docs/results.md", ROOT / "docs/figures"
@@ -21,12 +20,12 @@ LOOK = Look(names={"scenes15": "15-Scenes", "caltech101": "Caltech-101"})
 
 
 def copy_tables(results: Path) -> None:
-    for name in QUESTIONS:
-        if (record := results / name / "run.json").exists():
-            shutil.rmtree(PUBLISHED / name, ignore_errors=True)
-            (PUBLISHED / name).mkdir(parents=True)
-            for path in [record, *record.parent.glob("*.csv")]:
-                shutil.copy(path, PUBLISHED / name)
+    for module in (ROOT / "bowlab/experiments").glob("*.py"):
+        if (run := results / module.stem).joinpath("verdicts.csv").exists():
+            shutil.rmtree(PUBLISHED / run.name, ignore_errors=True)
+            (PUBLISHED / run.name).mkdir(parents=True)
+            for path in [run / "run.json", *run.glob("*.csv")]:
+                shutil.copy(path, PUBLISHED / run.name)
 
 
 def pin_versions() -> None:

@@ -1,10 +1,12 @@
 """The manual's examples run, and its reference is complete."""
 
+import importlib
 import re
 import runpy
 import shlex
 import shutil
 
+import pandas as pd
 import pytest
 from helpers import ROOT, bowlab_process
 
@@ -56,6 +58,22 @@ def test_the_sweep_and_its_report(tmp_path, monkeypatch, cli):
     ).read_text("utf-8")
 
 
+def test_adding_your_own_parts(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks("docs/code.md", "python")), {})
+    assert capsys.readouterr().out.endswith("\nsupported\n")
+    assert {"mine.bowlab", "gain.pdf", "f1.tex"} <= {path.name for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("name", bowlab.study.claims.__all__)
+def test_the_published_verdicts_follow_from_the_published_rows(name):
+    folder = ROOT / "data/results" / name
+    judged = getattr(bowlab.study.claims, name)(pd.read_csv(folder / "results.csv"))
+    saved = pd.read_csv(folder / "verdicts.csv")
+    assert judged.verdict.tolist() == saved.verdict.tolist()
+    assert judged.low.tolist() == pytest.approx(saved.low.tolist())
+
+
 def test_the_results_page_holds_the_published_run():
     publish = runpy.run_path(str(ROOT / "docs/publish.py"))
     page = publish["PAGE"].read_text(encoding="utf-8")
@@ -83,7 +101,10 @@ def test_links_lead_somewhere(page):
 def test_the_reference_names_everything_public():
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     study = bowlab.study
-    for module in (bowlab, study, study.claims, study.figures, study.pictures, study.tables):
+    names = (path.stem for path in (ROOT / "bowlab/experiments").glob("[a-z]*.py"))
+    modules = [importlib.import_module(f"bowlab.experiments.{name}") for name in names]
+    modules += [bowlab, study, study.claims, study.figures, study.pictures, study.tables]
+    for module in modules:
         for name in module.__all__:
             assert getattr(module, name)
             assert re.search(rf"`{name}\b", reference), name

@@ -52,6 +52,8 @@ def draw_descriptor(axes: Axes, frame: ArrayLike, descriptor: NDArray[Any]) -> N
     ]:
         placed = list(np.asarray(lines) * 3 * scale + [x, y])
         axes.add_collection(LineCollection(placed, colors=colour, linewidths=width), autolim=False)
+    starts = rays(descriptor)[:, 0] * 3 * scale + [x, y]
+    axes.plot(*starts.T, "o", color="gold", markersize=2.5, scalex=False, scaley=False)
 
 
 def draw_word_map(
@@ -125,15 +127,14 @@ def class_bags(dataset: Dataset, bags: ArrayLike, classes: Sequence[str] | None 
     only = [own & (one != other) if (own & (one != other)).any() else own for own in (one, other)]
     values = np.asarray(bags, float)
     order = np.argsort(values[only[1]].mean(axis=0) - values[only[0]].mean(axis=0))
-    figure = Figure((WIDTH, 2.4), layout="constrained")
+    figure = Figure((WIDTH, 2.6), layout="constrained")
     panels = figure.subplots(2, 2, width_ratios=[1, 6])
     top = np.quantile(values[one | other], 0.99) or None
     for (picture, table), name, members in zip(panels, names, only, strict=True):
         rows = np.flatnonzero(members)[:12]
         draw_image(picture, load_pixels(dataset.paths[rows[0]], 256))
-        picture.set_title(name)
         shades = table.imshow(values[rows][:, order], "Blues", vmin=0, vmax=top, aspect="auto")
-        table.set(xticks=[], yticks=[], ylabel="Images")
-    table.set_xlabel(f"Words: from those that {names[0]} has more of, to those of {names[1]}")
+        table.set(xticks=[], yticks=[], ylabel="Images", title=name)
+    table.set_xlabel("Words, from those that the upper class has more of to those of the lower")
     figure.colorbar(shades, ax=panels[:, 1], label="Value in the bag", aspect=12)
     return figure

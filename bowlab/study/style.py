@@ -14,6 +14,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
+from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
 
 from bowlab.core.errors import InputError, check_choice, check_positive, check_switch
 from bowlab.study.origins import recorded
@@ -135,6 +136,10 @@ def figure_files(
     dpi: int = 200,
 ) -> dict[str, bytes]:
     files = {}
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        # matplotlib writes 10³ as mathematics, which we switch off.
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+            axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=LogFormatter())
     with mpl.rc_context(look._rc | {"savefig.dpi": dpi}):
         for suffix in suffixes:
             figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=_NO_DATES[suffix])

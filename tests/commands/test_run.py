@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from helpers import ROOT, bowlab_process, notebook_path, run_record
 
-from bowlab.commands.notebooks import plan_jobs, short_name
-from bowlab.study.report import QUESTIONS
+from bowlab.commands.notebooks import plan_jobs
+from bowlab.core.shipped import short_name
+from bowlab.study import claims
 
 NOTEBOOKS = [short_name(path) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
 COLUMNS = {
@@ -22,9 +23,10 @@ COLUMNS = {
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """Every notebook on the demo data, from an empty cache and a folder that is not ours."""
-    folder = tmp_path_factory.mktemp("demo run é")
+    folder = tmp_path_factory.mktemp("demo run é {1}")
     environment = os.environ | {"BOWLAB_CACHE": str(folder / "cache")}
-    done = bowlab_process("run", "-p", "n_runs", "2", cwd=folder, env=environment)
+    options = "-p", "n_runs", "2", "--out", folder / "results"
+    done = bowlab_process("run", *options, cwd=folder, env=environment)
     assert done.returncode == 0, done.stderr
     return folder / "results"
 
@@ -34,7 +36,7 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     folder = demo / name
     results, record = pd.read_csv(folder / "results.csv"), run_record(folder)
     assert len(results) and set(COLUMNS.get(name, "").split()) <= set(results)
-    assert record["format_version"] == 1
+    assert record["format_version"] == 2
     assert record["datasets"] or name == "report"
     assert all(entry["fingerprint"] for entry in record["datasets"].values())
     assert {path.suffix for path in folder.glob("figures/*")} == {".pdf", ".svg", ".png"}
@@ -78,6 +80,8 @@ def test_notebooks_are_committed_clean(name):
         (["-p", "datasets", "[no/such/folder]"], "neither a folder nor"),
         (["-p", "datasets", "[imageclef2012]"], "imageclef.org"),
         (["-f", "absent.yaml"], "absent.yaml"),
+        (["-p", "descriptor", "sift", "-p", "step", "4"], "together with SIFT's step"),
+        (["-p", "n_dictionaries", "1000000"], "stops at 1,000"),
     ],
 )
 def test_bad_requests_are_refused_before_computing(cli, tmp_path, arguments, message):
@@ -109,14 +113,37 @@ def test_a_failing_notebook_is_kept_and_spoils_nothing(tmp_path):
     assert (tmp_path / "results/mine").is_dir()
 
 
-def test_a_report_redraws_what_the_notebooks_drew(demo, cli, tmp_path):
+def test_a_report_holds_every_notebook(demo, cli, tmp_path):
     assert cli("report", demo, "--out", tmp_path)[0] == 0
-    for name in QUESTIONS:
-        saved = [*(demo / name).glob("figures/*.png"), *(demo / name).glob("tables/*")]
-        for path in saved:
-            redrawn = f"{name}_{path.name}" if path.stem == "verdicts" else path.name
-            redrawn = tmp_path / "report" / path.parent.name / redrawn
-            assert redrawn.read_bytes() == path.read_bytes(), path
+    for name in set(NOTEBOOKS) - {"report"}:
+        for path in [*(demo / name).glob("figures/*.png"), *(demo / name).glob("tables/*")]:
+            shown = tmp_path / "report" / path.parent.name
+            shown = next(shown.glob(f"{name}_{path.name}"), shown / path.name)
+            assert shown.read_bytes() == path.read_bytes(), path
+    assert "more words help" in (tmp_path / "report/index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", claims.__all__)
+def test_our_experiments_can_be_redrawn(demo, name):
+    record = run_record(demo / name)
+    assert record["made_by"].keys() == record["made_from"].keys() == record["captions"].keys()
+    assert not list((demo / name).glob("data"))
+
+
+def test_the_released_notebooks_run_unchanged(demo, tmp_path):
+    """Mostly from the cache that today's notebooks filled."""
+    released = sorted((ROOT / "tests/fixtures/notebooks-0.1.0").glob("*.ipynb"))
+    assert len(released) == 10
+    environment = os.environ | {"BOWLAB_CACHE": str(demo.parent / "cache")}
+    options = "-p", "n_runs", "2", "-p", "results", demo / "class_count"
+    done = bowlab_process("run", *released, *options, cwd=tmp_path, env=environment)
+    assert done.returncode == 0, done.stderr
+    for name in claims.__all__:
+        then, now = (
+            pd.read_csv(root / name / "verdicts.csv").query("~quantity.str.contains('times')")
+            for root in (tmp_path / "results", demo)
+        )
+        assert then.merge(now, on=["dataset", "quantity", "claim", "estimate"]).shape[0] >= 2, name
 
 
 def test_plain_papermill(demo, tmp_path):

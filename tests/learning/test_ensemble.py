@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 
 import bowlab
 from bowlab import CodebookEnsemble, InputError
+from bowlab.learning import fusion
 
 SMALL = {"n_words": 16, "n_members": 2, "step": 8, "scales": (1.0, 2.0)}
 
@@ -64,10 +65,10 @@ def test_nothing_is_learnt_from_test_images_or_their_labels(textures, tmp_path, 
             target = tmp_path / version / side / str((label + altered * row) % 7) / f"{row}.png"
             target.parent.mkdir(parents=True, exist_ok=True)
             Image.open(path).rotate(90 * altered).save(target)
-        learnt = {"learn_codebooks": [], "score_members": [], "optimize_thresholds": []}
+        learnt = {"learn_codebooks": [], "train_members": [], "optimize_thresholds": []}
         parts = {
             "learn_codebooks": lambda books: [book.words.tolist() for book in books],
-            "score_members": lambda scores: [scores.C, scores.gamma, scores.held_out.tolist()],
+            "train_members": lambda members: members.held_out.tolist(),
             "optimize_thresholds": np.ndarray.tolist,
         }
 
@@ -81,7 +82,8 @@ def test_nothing_is_learnt_from_test_images_or_their_labels(textures, tmp_path, 
         with monkeypatch.context() as patch:
             patch.setenv("BOWLAB_CACHE", str(tmp_path / f"cache-{version}"))
             for name in learnt:
-                patch.setattr(bowlab, name, spy(name, getattr(bowlab, name)))
+                home = fusion if name == "optimize_thresholds" else bowlab
+                patch.setattr(home, name, spy(name, getattr(bowlab, name)))
             options = {"datasets": [tmp_path / version], "n_runs": 1, "out": tmp_path / "out"}
             return learnt, run_cells("ensemble_fusion", **SMALL, **options)["results"].f1_micro
 

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 from itertools import product
 from xml.etree import ElementTree
 
@@ -7,9 +8,13 @@ import matplotlib
 import pandas as pd
 import pytest
 from helpers import run_record
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 
-from bowlab import InputError
-from bowlab.study import Study, figures
+from bowlab import DenseSIFT, InputError
+from bowlab.study import Look, Study, figures, interval_plot, save_figure, save_table
+from bowlab.study.typesetting import from_markdown, to_markdown
 
 NAMES = ["a_b & 50%", "$x$", "<b>", "=1+1", "[1]|\\end{x}"]
 
@@ -50,11 +55,60 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, monkeypatch):
         ({"datasets": "[scenes15]"}, "papermill's -p passes text"),
         ({"skip_unreadable": "false"}, "True or False"),
         ({"n_words": 100, "random_points": 50}, "more than random_points"),
+        ({"n_runs": 10**6}, "stops at 1,000"),
+        ({"out": __file__}, "is not a folder"),
     ],
 )
 def test_bad_parameters(parameters, message):
     with pytest.raises(InputError, match=message):
-        Study("trial", **parameters)
+        Study("ensemble_fusion", **parameters)
+
+
+@pytest.mark.parametrize("name", ["mine", "cross_dataset"])
+def test_no_parameter_name_is_reserved(name, tmp_path):
+    own = {"method": "pca", "width": 224, "C": None, "pooling": 2, "n_points": "all", "names": [1]}
+    Study(name, {"out": tmp_path, "pd": pd, "_private": 1, **own}).finish(pd.DataFrame({"a": [1]}))
+    assert run_record(tmp_path / name)["parameters"] == own
+
+
+def test_a_descriptor_is_an_object_a_name_or_in_a_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_parts.py").write_text("class Mine:\n    def describe(self, image): ...")
+    assert Study("mine", descriptor=None, step=9).descriptor() == DenseSIFT(9)
+    assert Study("mine", descriptor="sift").descriptor() == DenseSIFT()
+    study = Study("cross_dataset", descriptor="my_parts:Mine", step=6, scales=[1.2])
+    assert type(study.descriptor()).__name__ == "Mine"
+    study.finish(pd.DataFrame({"a": [1]}))
+    recorded = run_record(tmp_path / "results/cross_dataset")["parameters"]
+    assert recorded == {"descriptor": "my_parts:Mine"}
+    with pytest.raises(InputError, match="together with SIFT's step"):
+        Study("cross_dataset", descriptor="my_parts:Mine", step=7).descriptor()
+    with pytest.raises(InputError, match="cannot be found"):
+        Study("mine", descriptor="my_parts:Yours").descriptor()
+
+
+def test_tables_and_figures_are_saved_in_the_reports_style(tmp_path, monkeypatch):
+    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")
+    table = pd.DataFrame({"words": [8, 16], "f1": [0.12345, -0.00001], "unwanted": 1})
+    save_table(table, tmp_path / "t", columns={"f1": "F1", "words": "Words"}, digits=2)
+    lines = (tmp_path / "t.md").read_text().splitlines()
+    assert [lines[0], *lines[2:4]] == ["| F1 | Words |", "| 0.12 | 8 |", "| 0.00 | 16 |"]
+    assert r"0.12 & 8 \\" in (tmp_path / "t.tex").read_text()
+
+    look = Look(width=3, height=2, font="DejaVu Serif")
+    figure = interval_plot(pd.DataFrame({"a": [10, 20, 3000]}), look=look)
+    figure.axes[0].set(xscale="log", xlim=(1, 1000))
+    save_figure(figure, tmp_path / "f", look)
+    assert Image.open(tmp_path / "f.png").size == (600, 400)
+    assert b"DejaVuSerif" in (tmp_path / "f.pdf").read_bytes()
+    assert "100" in {text.text for text in ElementTree.parse(tmp_path / "f.svg").iter()}
+
+
+@given(st.lists(st.text("ab|\\&<;*_ lt#$", min_size=1).map(str.strip), min_size=1, max_size=4))
+def test_a_saved_table_reads_back(cells):
+    table = pd.DataFrame({"a|b": cells, "c": cells[::-1]})
+    assert from_markdown(to_markdown(table, "| a caption")).equals(table)
 
 
 @pytest.fixture

@@ -2,19 +2,33 @@ import json
 import re
 import shutil
 import subprocess
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from helpers import ROOT
+from helpers import ROOT, run_cells
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
+from scipy import stats
 
 from bowlab import InputError, InputWarning
-from bowlab.study import Look, Report, Study, figures, gather, tables
-from bowlab.study.report import QUESTIONS
+from bowlab.study import (
+    Claim,
+    Look,
+    Report,
+    Study,
+    claims,
+    figures,
+    gather,
+    judge,
+    save_figure,
+    tables,
+)
 from bowlab.study.saved import find_runs
+from bowlab.study.sections import questions
 from bowlab.study.style import figure_files
 
 PUBLISHED = ROOT / "data/results"
@@ -35,11 +49,14 @@ def report(tmp_path_factory):
 
 def test_the_page_is_whole_and_names_stay_text(report):
     page = BeautifulSoup((report / "index.html").read_bytes(), "html.parser")
-    asked = [question for name, question in QUESTIONS.items() if (PUBLISHED / name).exists()]
-    assert [h2.text for h2 in page("h2")] == ["Claims", *asked, "Methods"]
+    asked = [question for name, question in questions().items() if (PUBLISHED / name).exists()]
+    assert [h2.text for h2 in page("h2")] == [*asked, "Methods"]
     assert len(page("img")) == len(list(report.glob("figures/*.pdf"))) >= len(asked) > 0
     assert all(image["src"].startswith("data:") for image in page("img"))
     assert not page(["script", "link", "b"])
+    links = [unquote(link["href"]) for link in page("a")]
+    assert all(page.find(id=to[1:]) if to[0] == "#" else (report / to).exists() for to in links)
+    assert len(links) > 4 * len(page("img"))
     assert ODD_NAME in page.text
     assert "scenes15" not in page.text
 
@@ -55,10 +72,12 @@ def test_figures_are_fit_for_print(report):
 
 @pytest.mark.parametrize("look", [Look(), Look(width=3.4, font_size=8)], ids=["page", "column"])
 def test_no_text_is_clipped(look):
-    for run in find_runs(PUBLISHED, "*"):
+    for run in find_runs(PUBLISHED):
         for key in (key for key in run.record["captions"] if key.startswith("figures/")):
             name = key.removeprefix("figures/")
-            figure = run.make(getattr(figures, name), look)
+            figure = getattr(figures, name)(
+                run.table(name if run.read(f"{name}.csv") else "results"), look
+            )
             figure_files(name, figure, look)
             drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.005)
             assert page.contains(*drawn.min) and page.contains(*drawn.max), name
@@ -100,7 +119,7 @@ def test_an_earlier_run_is_named_and_left_out(tmp_path):
     [
         ("run.json", "{", "damaged"),
         ("run.json", '{"format_version": 1}', "damaged"),
-        ("run.json", json.dumps({"format_version": 2}), "Upgrade"),
+        ("run.json", json.dumps({"format_version": 99}), "Upgrade"),
         ("results.csv", "", "Run its notebook again"),
         ("results.csv", "a,b\n1,2\n", "Run its notebook again"),
     ],
@@ -136,4 +155,119 @@ def test_gather_adds_each_runs_parameters(tmp_path):
 
 def test_a_table_shows_no_negative_zero():
     seconds = {"experiment": "cost", "dataset": "mine", "ensemble": "Random", "seconds": [-1e-17]}
+    seconds["run"] = 0
     assert tables.training_cost(pd.DataFrame(seconds)).iloc[0, -1] == "0.0"
+
+
+def dictionary_rows(seed):
+    random = np.random.default_rng(seed)
+    rows = [
+        (target, source, dictionary, 5, run, *[random.uniform(0.4, 0.6)] * 2)
+        for target in "ab"
+        for source in "ab"
+        for dictionary, run in np.ndindex(3, 2)
+    ]
+    columns = "target source dictionary n_train run accuracy mean_class_accuracy"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def own_figure(results, look=None):
+    figure = Figure((look.width if look else 2, 1))
+    figure.add_subplot().plot(results.accuracy)
+    return figure
+
+
+def save_run(out, seed=0, name="cross_dataset", draw=figures.cross_dataset, own=False, **more):
+    study, rows = Study(name, out=out, seed=seed, **more), dictionary_rows(seed)
+    study.figure("cross_dataset", draw(rows), "A figure.")
+    table = rows.head(2) if own else tables.cross_dataset(rows)
+    study.table("cross_dataset", table, "A table.")
+    mine = judge([Claim("my claim", rows.accuracy[:3], above=0)])
+    study.verdicts(mine if own else claims.cross_dataset(rows))
+    study.finish(rows)
+    return out / name
+
+
+def tweaked(rows):
+    figure = figures.cross_dataset(rows)
+    figure.axes[0].set_title("Mine")
+    return figure
+
+
+@pytest.mark.parametrize(("name", "draw"), [("cross_dataset", tweaked), ("mine", own_figure)])
+def test_a_report_shows_what_was_saved_whatever_its_name(tmp_path, name, draw):
+    folder = save_run(tmp_path, name=name, draw=draw, own=True)
+    report = Report(tmp_path, Look(width=3.4))
+    with pytest.warns(InputWarning, match="keeps its saved look"):
+        files = report.files
+    for path in ["figures/cross_dataset.png", "tables/cross_dataset.tex"]:
+        assert files[path] == (folder / path).read_bytes()
+    assert report.claims.claim.tolist() == ["my claim"]
+    assert b"Shown as it was saved" in files["index.html"]
+
+    passed = Report(tmp_path, Look(width=3.4), figures={"cross_dataset": own_figure})
+    assert int.from_bytes(passed.files["figures/cross_dataset.png"][16:20]) == 680
+
+
+def test_our_figure_is_redrawn_from_the_rows_that_it_was_given(tmp_path):
+    with pytest.warns(InputWarning, match="other rows than the results"):
+        save_run(tmp_path, draw=lambda rows: figures.cross_dataset(rows[rows.target == "a"]))
+    look = Look(width=3.4)
+    expected = figures.cross_dataset(dictionary_rows(0).query("target == 'a'"), look)
+    name = "figures/cross_dataset.png"
+    assert Report(tmp_path, look).files[name] == figure_files("cross_dataset", expected, look)[name]
+
+
+def test_results_without_claims(tmp_path):
+    Study("mine", out=tmp_path).finish(pd.DataFrame({"a": [1]}))
+    found = run_cells("report", results=str(tmp_path), out=tmp_path)
+    assert found["report"].claims.empty
+    assert "mine" in (tmp_path / "report/index.html").read_text(encoding="utf-8")
+
+
+def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path):
+    for seed, n_words in [(0, 20), (1, 20), (2, 20), (0, 50)]:
+        save_run(tmp_path / f"{n_words}-{seed}", seed, n_words=n_words)
+    report = Report(tmp_path)
+    assert report.claims.folder.unique().tolist() == ["20-0_cross_dataset", "50-0_cross_dataset"]
+    rows = pd.concat(dictionary_rows(seed).assign(seed=seed) for seed in range(3))
+    means = (
+        100 * rows.query("target == 'a'").groupby(["source", "seed", "dictionary"]).accuracy.mean()
+    )
+    assert report.claims.estimate[0] == pytest.approx(means["a"].mean() - means["b"].mean())
+    alone = claims.cross_dataset(dictionary_rows(0))
+    assert report.claims.low[2] == pytest.approx(alone.low[0])
+    assert report.claims.eval("high - low")[0] < alone.eval("high - low")[0]
+
+    nine = f"{means['a'].mean():.1f} ± {stats.sem(means['a']) * stats.t.ppf(0.975, 8):.1f}"
+    assert nine in report.files["tables/20-0_cross_dataset_cross_dataset.md"].decode()
+    assert b"(n_words = 50)" in report.files["index.html"]
+    sweep = gather(tmp_path)
+    assert tables.cross_dataset(sweep[sweep.n_words == 20]).iloc[0, 3] == nine
+    for mixed in (sweep, sweep[(sweep.n_words == 50) | (sweep.seed == 1)]):
+        with pytest.raises(InputError, match="differ in n_words"):
+            tables.cross_dataset(mixed)
+    with pytest.raises(InputError, match="must not count twice"):
+        claims.cross_dataset(pd.concat([dictionary_rows(0)] * 2))
+
+
+def test_a_users_claim_is_pooled_and_their_figures_stay_apart(tmp_path):
+    for seed in range(2):
+        save_run(tmp_path / str(seed), seed, "mine", own_figure, own=True)
+    report = Report(tmp_path)
+    values = np.concatenate([dictionary_rows(seed).accuracy[:3] for seed in range(2)])
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert report.claims[["low", "high"]].to_numpy().tolist() == [pytest.approx(expected)]
+    saved = (tmp_path / "1/mine/figures/cross_dataset.png").read_bytes()
+    assert report.files["figures/mine_seed1_cross_dataset.png"] == saved
+
+
+def test_a_version_1_copy_that_drew_its_own_figure_keeps_it(tmp_path):
+    folder = shutil.copytree(VERSION_1 / "class_count", tmp_path / "copy")
+    (folder / "copy.ipynb").write_text('"study.figure(name, mine(results))"')
+    save_figure(own_figure(dictionary_rows(0)), folder / "figures/class_count")
+    with pytest.warns(InputWarning):
+        files = Report(tmp_path, Look(width=3.4)).files
+    assert (
+        files["figures/copy_class_count.png"] == (folder / "figures/class_count.png").read_bytes()
+    )

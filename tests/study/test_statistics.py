@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
+from scipy.linalg import block_diag
 
-from bowlab.study import claims, statistics
-from bowlab.study.statistics import Interval, crossed_interval, t_interval, verdict
+from bowlab import InputError
+from bowlab.study import Claim, Interval, claims, crossed_interval, t_interval
 
 
 def test_t_interval_is_scipys():
@@ -16,30 +19,54 @@ def test_t_interval_is_scipys():
 
 
 def test_a_correlations_interval_stays_possible():
-    estimate, low, high = statistics.correlation_interval([-0.9, -0.5])
+    estimate, low, high = t_interval([-0.9, -0.5], within=(-1, 1))
     assert (estimate, low, high) == pytest.approx((-0.7, -1, 1))
 
 
-@pytest.mark.parametrize("spreads", [(1, 0, 0.1), (0, 1, 0.1), (1, 1, 1)])
-@pytest.mark.parametrize("paired", [False, True])
-def test_crossed_intervals_cover_the_truth(spreads, paired, monkeypatch):
-    """Whether the dictionaries, the splits or everything varies, with only five of each."""
-    monkeypatch.setattr(statistics, "RESAMPLES", 400)
+def coverage(spreads, paired, size, seeds=1, trials=1500):
+    """`spreads` are those of dictionaries, of splits (beyond their shared luck), and of cells."""
     random, covered = np.random.default_rng(0), []
-    for _ in range(400):
-        shared = 5 * random.normal(size=(1, 5))  # a split's luck, which must cancel
+    apart = np.where(block_diag(*[np.ones((size, size))] * seeds), 0, np.nan)
+    n = size * seeds
+    for _ in range(trials):
+        shared = apart + 5 * random.normal(size=n)  # a split's luck, which must cancel
         a, b = (
             shared
-            + sum(
-                s * random.normal(size=size)
-                for s, size in zip(spreads, [(5, 1), 5, (5, 5)], strict=True)
-            )
+            + sum(random.normal(0, s, k) for s, k in zip(spreads, [(n, 1), n, (n, n)], strict=True))
             for _ in range(2)
         )
         _, low, high = crossed_interval(a + 2, b, paired)
         covered.append(low < 2 < high)
-        assert high - low < 14
-    assert np.mean(covered) >= 0.925
+    return np.mean(covered)
+
+
+@pytest.mark.parametrize("spreads", [(1, 0, 0.1), (0, 1, 0.1), (1, 1, 1)])
+@pytest.mark.parametrize("paired", [False, True])
+def test_crossed_intervals_cover_neither_less_nor_much_more_than_95_percent(spreads, paired):
+    assert 0.935 <= coverage(spreads, paired, size=5) <= 0.975
+
+
+def test_crossed_intervals_over_pooled_seeds():
+    assert 0.935 <= coverage((1, 1, 1), False, size=4, seeds=3, trials=1000) <= 0.97
+
+
+def test_where_only_cells_vary_crossed_intervals_err_on_the_safe_side():
+    assert 0.95 <= coverage((0, 0, 1), False, size=15, trials=600) <= 0.99
+
+
+@given(st.integers(0, 999), st.integers(2, 6), st.integers(2, 6))
+def test_where_only_dictionaries_vary_it_is_welchs_interval(seed, n, m):
+    a, b = np.random.default_rng(seed).normal(size=(2, 6))
+    welch = stats.ttest_ind(a[:n], b[:m], equal_var=False).confidence_interval()
+    splits = np.arange(4)
+    assert crossed_interval(a[:n, None] + splits, b[:m, None] + splits)[1:] == pytest.approx(welch)
+
+
+def test_tables_with_holes_and_claims_without_a_region_are_refused():
+    with pytest.raises(InputError, match="must meet all the splits"):
+        crossed_interval([[1, np.nan], [2, 3]], [[1, 2], [3, 4]])
+    with pytest.raises(InputError, match="needs a region"):
+        Claim("anything", [1, 2])
 
 
 @pytest.mark.parametrize(
@@ -49,11 +76,11 @@ def test_crossed_intervals_cover_the_truth(spreads, paired, monkeypatch):
         (0.5, 1.5, "inconclusive"),
         (-2, 2, "inconclusive"),
         (1.1, 2, "not supported"),
-        (np.nan, np.nan, "inconclusive"),
+        (np.nan, np.nan, "none: no interval"),
     ],
 )
 def test_verdicts(low, high, expected):
-    assert verdict(Interval(0, low, high), above=-1, below=1) == expected
+    assert Claim("alike", Interval(0, low, high), above=-1, below=1).verdict == expected
 
 
 def dictionary_results(first, second, loss):
@@ -88,7 +115,9 @@ def test_demo_data_gets_no_verdict():
     ("n_train", "expected"), [(1500, "not testable: a small set"), (15_000, "not supported")]
 )
 def test_ensemble_claims_are_paired_by_run(n_train, expected):
-    gains = dict(zip(claims.METHODS, [0, 0.004, 0.006, 0.002, -0.002, -0.1], strict=True))
+    methods = [("random", "single"), ("random", "mean"), ("split", "mean"), ("split", "dsc_mean")]
+    methods += [("split", "dsc_majority"), ("none", "prior")]
+    gains = dict(zip(methods, [0, 0.004, 0.006, 0.002, -0.002, -0.1], strict=True))
     rows = [
         ("mine", run, *method, n_train, *[0.4 + 0.05 * run + gain * (1 + run / 50)] * 2)
         for method, gain in gains.items()

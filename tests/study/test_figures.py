@@ -1,0 +1,169 @@
+"""What each figure plots, against the published run's rows worked out by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT
+from scipy import stats
+
+from bowlab import Dataset
+from bowlab.study import Claim, claim_plot, claims, crossed_interval, figures, pictures, tables
+
+
+def rows_of(name, table="results"):
+    return pd.read_csv(ROOT / "data/results" / name / f"{table}.csv")
+
+
+def expected(repeats):
+    """Each column's mean and half its interval, in points."""
+    values = 100 * np.asarray(repeats)
+    half = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
+    return pytest.approx(np.array([values.mean(axis=0), half]))
+
+
+def plotted(axes, index, along):
+    """The points of one errorbar call, and half the length of its bars, along axis 0 or 1."""
+    line, _, bars = axes.containers[index]
+    ends = np.array(bars[-1 if along else 0].get_segments())[:, :, along]
+    return np.array([line.get_xydata()[:, along], np.ptp(ends, axis=1) / 2])
+
+
+def labels(axes):
+    return [text.get_text() for text in axes.get_yticklabels()]
+
+
+def test_ensemble_fusion_with_a_rule_of_ones_own():
+    rows = rows_of("ensemble_fusion").query("dataset == 'caltech101'")
+    rows = pd.concat([rows, rows.query("rule == 'dsc_mean'").assign(rule="max", f1_macro=0.9)])
+    f1 = rows.pivot(index="run", columns=["sampling", "rule"], values="f1_macro")
+    micro, macro = figures.ensemble_fusion(rows).axes
+    fusions = [("random", "mean"), *(("split", r) for r in ("mean", "dsc_mean", "dsc_majority"))]
+    gains = f1[[*fusions, ("split", "max")]].sub(f1["random", "single"], axis=0)
+    assert plotted(macro, 0, 0) == expected(gains)
+    assert labels(micro)[-2:] == ["Split, DSC majority", "Split, max"]
+    table = tables.ensemble_fusion(rows).set_index("method")
+    assert table.loc["Split, max", "macro F1 (%)"] == "90.00 ± 0.00"
+    assert claims.ensemble_fusion(rows).quantity.str.contains("Split, max").sum() == 2
+
+
+def test_score_correlation():
+    rows = rows_of("score_correlation")
+    shades = figures.score_correlation(rows).axes[3].collections[0].get_array()
+    pair = "dataset == 'caltech101' and kind == 'pooled' and member_a == 'Trad2'"
+    mean = rows.query(f"{pair} and member_b == 'Split3'").correlation.mean()
+    assert shades.reshape(8, 8)[1, 6] == pytest.approx(mean)
+
+
+def test_cross_dataset():
+    rows = rows_of("cross_dataset")
+    _, curves, _, difference = figures.cross_dataset(rows).axes
+    own, other = (
+        rows.query("target == 'caltech101' and source == @source")
+        for source in ("caltech101", "scenes15")
+    )
+    for index, part in enumerate([own, other]):
+        means = part.groupby(["dictionary", "n_train"]).accuracy.mean().unstack()
+        assert plotted(curves, index, 1) == expected(means)
+    a, b = (
+        100
+        * part.query("n_train == 30").pivot(index="dictionary", columns="run", values="accuracy")
+        for part in (own, other)
+    )
+    gap = a.mean(axis=None) - b.mean(axis=None)
+    assert plotted(difference, 0, 1)[:, -1] == pytest.approx(
+        [gap, crossed_interval(a, b).high - gap]
+    )
+
+
+def test_class_count():
+    rows = rows_of("class_count")
+    means = rows.groupby(["draw", "n_classes"]).accuracy.mean().unstack()
+    (axes,) = figures.class_count(rows).axes
+    assert plotted(axes, 0, 1) == expected(means)
+    assert axes.containers[0][0].get_xdata().tolist() == list(means)
+
+
+def test_codebook_diversity():
+    rows = rows_of("codebook_diversity").eval("gain = f1_micro - member_f1_micro")
+    kinds, growing = figures.codebook_diversity(rows).axes
+    colour = rows.query("ensemble == 'Colour'")
+    index = list(rows.ensemble.unique()).index("Colour")
+    assert plotted(kinds, index, 1) == expected(colour[["gain"]])
+    assert plotted(kinds, index, 0) == expected(colour[["correlation"]] / 100)
+    members = rows.query("experiment == 'members'")
+    assert plotted(growing, 0, 1) == expected(members.pivot_table("gain", "run", "n_members"))
+
+    micro, macro = figures.ensemble_controls(rows).axes
+    one = rows.query("experiment == 'diversity' and ensemble == 'Random'").member_f1_macro
+    found = plotted(macro, 0, 0)[:, [labels(micro).index("Colour")]]
+    assert found == expected(colour[["f1_macro"]].to_numpy() - one.to_numpy()[:, None])
+
+
+def test_ensembles_may_be_reordered_and_renamed():
+    rows = rows_of("codebook_diversity")
+    usual = claims.codebook_diversity(rows).set_index("quantity").estimate
+    reordered = rows.sort_values("ensemble", key=lambda names: names != "Colour", kind="stable")
+    found = claims.codebook_diversity(reordered).set_index("quantity").estimate
+    assert found.to_dict() == pytest.approx(usual.to_dict())
+
+    named = reordered.query("experiment == 'diversity'").replace({"Random": "Plain"})
+    named = named.assign(baseline=np.where(named.ensemble == "Plain", None, "Plain"))
+    found = claims.codebook_diversity(named).set_index("quantity").estimate
+    assert found["micro F1: Colour − Plain"] == usual["micro F1: Colour − Random"]
+    assert labels(figures.ensemble_controls(named).axes[0])[:2] == ["Colour", "Plain"]
+
+
+def test_dictionary_transfer():
+    rows = rows_of("dictionary_transfer")
+    means = rows.groupby(["target", "source"], sort=False)[["accuracy", "excess_error"]].mean()
+    accuracy = 100 * means.accuracy.unstack(0).loc[rows.source.unique(), rows.target.unique()]
+    lost = [accuracy.loc[target, target] - accuracy[target] for target in accuracy]
+    shades = figures.dictionary_transfer(rows).axes[0].collections[0].get_array()
+    assert shades.filled().ravel() == pytest.approx(np.transpose(lost).ravel())
+
+    noise = figures.coverage_and_loss(rows).axes[0].containers[-1][0].get_xydata()[0]
+    error = 100 * means.excess_error[rows.target[0], "noise"]
+    assert noise == pytest.approx([error, lost[0]["noise"]])
+
+    words = rows_of("dictionary_transfer", "word_plane")
+    everyone, own = figures.word_plane(words).axes[-1].lines
+    assert own.get_xydata().tolist() == words.query("source == 'noise'")[["x", "y"]].values.tolist()
+    assert len(everyone.get_xdata()) == len(words)
+
+
+def test_encodings():
+    rows = rows_of("encodings")
+    validated = rows.query("stage == 'validation' and dataset == 'scenes15'")
+    scores = validated.pivot(index="run", columns="recipe", values="mean_class_accuracy")
+    axes = figures.encodings(rows).axes[0]
+    assert plotted(axes, 0, 0) == expected(scores[labels(axes)].sub(scores["the paper's"], axis=0))
+
+    axes = figures.accuracy_and_time(rows).axes[0]
+    means = validated.groupby("recipe")[["seconds", "mean_class_accuracy"]].mean() * [1, 100]
+    named = {text.get_text(): list(text.xy) for text in axes.texts}
+    assert named == {name: pytest.approx(list(point)) for name, *point in means.itertuples()}
+    marks = np.vstack([line.get_xydata() for line in axes.lines[:-1]])
+    assert np.allclose(sorted(marks.tolist()), sorted(named.values()))
+
+
+def test_confusion():
+    counts = pd.DataFrame({"true": [*"bbaa"], "predicted": [*"abab"], "images": [1, 3, 2, 0]})
+    axes = figures.confusion(counts).axes[0]
+    assert labels(axes) == ["b", "a"]
+    assert axes.collections[0].get_array().ravel().tolist() == [75, 25, 0, 100]
+
+
+def test_a_claim_is_drawn_with_its_region():
+    (axes,) = claim_plot(Claim("small", [0.01, 0.03, 0.02], above=0, below=0.04)).axes
+    assert 100 * plotted(axes, 0, 0) == expected([[0.01], [0.03], [0.02]])
+    region = axes.patches[0].get_bbox()
+    assert (region.x0, region.x1) == pytest.approx((0, 0.04))
+    assert axes.get_title().endswith("inconclusive")
+
+
+def test_two_classes_bags(textures):
+    dataset = Dataset("mine", textures.paths[:4], ["a", "b"], np.array([0, 1, 0, 1]))
+    bags = [[0, 5, 1], [7, 0, 1], [0, 6, 1], [8, 0, 1]]
+    _, upper, _, lower, _ = pictures.class_bags(dataset, bags).axes
+    assert upper.images[0].get_array().tolist() == [[5, 1, 0], [6, 1, 0]]
+    assert (lower.get_title(), lower.images[0].get_array()[0].tolist()) == ("b", [0, 1, 7])

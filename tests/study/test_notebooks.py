@@ -1,0 +1,107 @@
+"""Every experiment takes a user's descriptor, and learns nothing from the images that test it."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import noise, run_cells
+from PIL import Image
+
+from bowlab import InputWarning
+from bowlab.core.cache import digest
+from bowlab.features import plans
+from bowlab.learning import fusion, linear, members
+from bowlab.study import record, showing
+
+
+class Strips:
+    def describe(self, image):
+        strips = image.reshape(-1, 12)[::3].astype(float)
+        return np.tile([20, 20, 1], (len(strips), 1)), strips
+
+
+OWN = {"descriptor": Strips(), "n_words": 8, "n_runs": 1}
+ENSEMBLE = OWN | {"n_members": 2, "random_points": 200, "split_points": 400}
+
+
+def last_test(found):
+    return found["test"].paths
+
+
+def held_out_in_transfer(found):
+    (target,) = found["targets"]
+    return target.subset(found["splits"][target.name][0].test).paths
+
+
+CASES = {
+    "tour": ({"n_words": 8, "step": 12}, last_test),
+    "ensemble_fusion": (ENSEMBLE, last_test),
+    "score_correlation": (ENSEMBLE, last_test),
+    "codebook_diversity": (ENSEMBLE | {"other_sizes": [4]}, last_test),
+    "dictionary_transfer": (OWN | {"n_dictionaries": 1}, held_out_in_transfer),
+    "encodings": (OWN | {"n_points": 200, "n_train": [12]}, last_test),
+    "explore": ({"n_words": 8, "n_points": 200, "n_browse": 3}, last_test),
+    "own_experiment": ({"word_counts": [4, 8], "n_runs": 1}, last_test),
+}
+
+
+@pytest.fixture
+def folder(textures, tmp_path):
+    for path in textures.paths[:120:2]:
+        (tmp_path / "mine" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, tmp_path / "mine" / path.parent.name)
+    return tmp_path / "mine"
+
+
+@pytest.fixture
+def learnt(monkeypatch):
+    """Hashes of all the words, SVMs, penalties and thresholds that get fitted."""
+    found = []
+
+    def watch(module, name):
+        def watched(*arguments, original=getattr(module, name), **more):
+            made = original(*arguments, **more)
+            found.append((name, digest(*made.values() if isinstance(made, dict) else [made])))
+            return made
+
+        monkeypatch.setattr(module, name, watched)
+
+    watch(plans, "_refine")
+    watch(members, "_train")
+    watch(linear, "_choose_penalty")
+    watch(fusion, "optimize_thresholds")
+    for module in (record, showing):  # drawing would take most of the time
+        monkeypatch.setattr(module, "figure_files", lambda n, *_, **__: {f"figures/{n}.png": b""})
+    return found
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", CASES)
+def test_no_test_image_reaches_what_is_learnt(name, folder, learnt, tmp_path, monkeypatch):
+    settings, test_images = CASES[name]
+
+    def run(cache):
+        learnt.clear()
+        monkeypatch.setenv("BOWLAB_CACHE", str(tmp_path / cache))
+        return run_cells(name, **settings, datasets=[folder], out=tmp_path), sorted(learnt)
+
+    before, fitted = run("first")
+    for seed, path in enumerate(test_images(before)):
+        Image.fromarray(noise(seed, (48, 48))).save(path)
+    after, fitted_again = run("second")
+    assert fitted == fitted_again and fitted
+    measures = [run["results"].drop(columns="seconds", errors="ignore") for run in (before, after)]
+    assert not measures[0].equals(measures[1])
+
+
+@pytest.mark.parametrize("name", ["cross_dataset", "class_count"])
+def test_the_dictionary_papers_notebooks_take_a_descriptor(name, folder, learnt, tmp_path):
+    found = run_cells(name, **OWN, n_train=[5], datasets=[folder], out=tmp_path)
+    assert found["bags"][0].shape == (60, 8) and found["settings"].startswith("Strips()")
+
+
+@pytest.mark.parametrize("name", ["codebook_diversity", "encodings"])
+def test_sift_only_variants_are_skipped_with_a_note(name, folder, learnt, tmp_path):
+    with pytest.warns(InputWarning, match="SIFT.*skipped"):
+        found = run_cells(name, **CASES[name][0], datasets=[folder], out=tmp_path)
+    assert not found["results"].isin(["Colour", "RootSIFT"]).any(axis=None)
