@@ -1,41 +1,49 @@
 """Putting a finished result folder in place, without destroying another."""
 
-import itertools
+import hashlib
 import json
+import re
+import shutil
 from pathlib import Path
 
-from bowlab.core.files import scratch_beside
+from bowlab.core.files import put_in_place
 
 FORMAT_VERSION = 2  # of a result folder; run.json carries it
+CHECKSUMS = ".checksums.json"  # of the files as they were written, so that an edit shows
+_LEFT_BY_SYSTEMS = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\.directory|\._.*")
 
 
-def publish(finished: Path, target: Path) -> None:
-    """Rename `finished` to `target`. What is there moves aside, unless this merely repeats it."""
-    with scratch_beside(target) as bin_:
-        for _ in range(10):  # again, if another run takes the name between two renames
-            try:
-                if target.exists() and _repeats(finished, target):
-                    target.rename(bin_)
-                elif target.exists():
-                    names = (target.with_name(f"{target.name}.{n}") for n in itertools.count(1))
-                    aside = target.rename(next(name for name in names if not name.exists()))
-                    print(f"Moved the earlier, different {target} aside, to {aside}")
-                finished.rename(target)
-                return
-            except OSError as error:
-                failure = error
-        raise failure
+def publish(finished: Path, target: Path) -> Path:
+    """Rename `finished` to `target`, and return where it is; see `put_in_place`.
+
+    What was there stays, under another name, unless it is this same result and nobody edited it.
+    """
+    (finished / CHECKSUMS).write_text(json.dumps(_checksums(finished), indent=1), encoding="utf-8")
+    placed, earlier = put_in_place(finished, target)
+    if earlier and placed == target and _repeats(placed, earlier):
+        shutil.rmtree(earlier, ignore_errors=True)
+    elif earlier:
+        print(f"Moved the earlier {target}, which differs or was edited, aside to {earlier}")
+    return placed
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    return {
+        path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in sorted(folder.rglob("*"))
+        if not (path.is_dir() or path.name == CHECKSUMS or _LEFT_BY_SYSTEMS.fullmatch(path.name))
+    }
 
 
 def _repeats(new: Path, old: Path) -> bool:
     def identity(folder: Path) -> tuple[object, ...]:
-        record = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+        record = json.loads((folder / "run.json").read_bytes())
         return record["parameters"], record["datasets"], (folder / "results.csv").read_bytes()
 
-    def files(folder: Path) -> set[Path]:
-        return {path.relative_to(folder) for path in folder.rglob("*")}
-
     try:
-        return identity(new) == identity(old) and files(old) <= files(new)
-    except (OSError, ValueError, KeyError, TypeError):  # not a folder of ours
+        written, present = json.loads((old / CHECKSUMS).read_bytes()), _checksums(old)
+        unedited = present.items() <= written.items()
+        replaced = all((new / name).exists() for name in present)
+        return unedited and replaced and identity(new) == identity(old)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):  # not known to be ours
         return False
