@@ -6,9 +6,15 @@ import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 
+MAX_LISTED = 40
+
 
 class InputError(ValueError):
     """A file or parameter cannot be used. The message names it and the way out."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show. The fault is in the input, so our frames are no help."""
+        return [f"InputError: {self}"]
 
 
 class InputWarning(UserWarning):
@@ -19,9 +25,12 @@ def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=3)
 
 
-def listing(items: Iterable[object]) -> str:
-    """One indented line per item, to end a message with."""
-    return "".join(f"\n  {item}" for item in items)
+def listing(items: Iterable[object], limit: int | None = MAX_LISTED) -> str:
+    """One indented line per item, to end a message with. Those past `limit` are only counted."""
+    lines = list(items)
+    if limit is not None and len(lines) > limit:
+        lines[limit:] = [f"and {len(lines) - limit:,} more"]
+    return "".join(f"\n  {line}" for line in lines)
 
 
 def suggestion(word: object, valid: Iterable[str]) -> str:
