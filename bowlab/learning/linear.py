@@ -13,13 +13,18 @@ from bowlab.core.errors import InputError, check_positive
 from bowlab.features.vectors import as_vectors
 from bowlab.learning.additive import C_GRID, variance_of
 from bowlab.learning.detectors import N_FOLDS
-from bowlab.learning.splits import Split, linear_kernels_that_fit
+from bowlab.learning.splits import Split, linear_kernels_that_fit, stratify
 
 _VOTE_BLOCK = 2**22  # partial margins held at once
 
 
 def classify_splits(
-    bags: Sequence[ArrayLike], y: ArrayLike, splits: Sequence[Split], C: float | None = 1
+    bags: Sequence[ArrayLike],
+    y: ArrayLike,
+    splits: Sequence[Split],
+    C: float | None = 1,
+    *,
+    groups: ArrayLike | None = None,
 ) -> list[list[NDArray[np.intp]]]:
     """``predictions[i][j]``: the classes that ``bags[i]`` gives to the test rows of ``splits[j]``.
 
@@ -27,7 +32,7 @@ def classify_splits(
     predicting is a matrix product. `y` holds (n,) class indices. Results are cached.
 
     With ``C=None``, each split chooses C over three folds of its training rows, relative to the
-    variance of their bags. Those folds ignore groups: a few rows per class seldom span three.
+    variance of their bags. Rows that share one of `groups` stay in one fold.
     """
     if C is not None:
         check_positive("C", C)
@@ -39,12 +44,17 @@ def classify_splits(
         or {len(m) for m in matrices} - {len(labels)}
     ):
         raise InputError("y must hold one class index for each bag.")
+    if groups is not None and np.shape(groups) != labels.shape:
+        raise InputError(f"groups must name one group for each of the {len(labels)} bags.")
     max_jobs = linear_kernels_that_fit(len(labels), splits)
     protocol = digest(labels, C and float(C), *(rows for s in splits for rows in (s.train, s.test)))
+    units = None if groups is None or C else np.unique(groups, return_inverse=True)[1]
+    if units is not None:
+        protocol = digest(protocol, units)
     entries = cached_tasks(
         "predictions",
         [digest(matrix, protocol) for matrix in matrices],
-        [partial(_classify, matrix, labels, splits, C) for matrix in matrices],
+        [partial(_classify, matrix, labels, splits, C, units) for matrix in matrices],
         "Training linear SVMs",
         max_jobs,
     )
@@ -66,7 +76,11 @@ def accuracies(
 
 
 def _classify(
-    bags: NDArray[np.float32], y: NDArray[np.intp], splits: Sequence[Split], C: float | None
+    bags: NDArray[np.float32],
+    y: NDArray[np.intp],
+    splits: Sequence[Split],
+    C: float | None,
+    groups: NDArray[np.intp] | None,
 ) -> Entry:
     bags = bags.astype(np.float32, copy=False)
     ever_trains = np.unique(np.concatenate([split.train for split in splits]))
@@ -75,7 +89,8 @@ def _classify(
     for split in splits:
         rows = np.searchsorted(ever_trains, split.train)
         gram, labels = kernel[np.ix_(rows, split.train)], y[split.train]
-        svm = _fit(gram, labels, C or _choose_penalty(gram, labels))
+        units = None if groups is None else groups[split.train]
+        svm = _fit(gram, labels, C or _choose_penalty(gram, labels, _folds(labels, units)))
         block = max(1, _VOTE_BLOCK // len(svm.classes_) ** 2)
         for start in range(0, len(split.test), block):
             columns = split.test[start : start + block]
@@ -90,13 +105,23 @@ def _fit(gram: NDArray[np.float32], y: NDArray[np.intp], C: float) -> "sklearn.s
         return SVC(kernel="precomputed", C=C).fit(gram, y)
 
 
-def _choose_penalty(gram: NDArray[np.float32], y: NDArray[np.intp]) -> float:
+def _folds(y: NDArray[np.intp], groups: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    if groups is None:
+        return np.asarray(pd.Series(y).groupby(y).cumcount()) % N_FOLDS
+    n_folds = min(N_FOLDS, len(np.unique(groups)))
+    return stratify(y[:, None] == np.unique(y), [1] * n_folds, groups, seed=0)
+
+
+def _choose_penalty(
+    gram: NDArray[np.float32], y: NDArray[np.intp], folds: NDArray[np.intp]
+) -> float:
     """The C that gets the most held-out rows right. Of equals, the largest."""
     grid = np.array(C_GRID[::-1]) / variance_of(gram)
     right = np.zeros(len(grid))
-    folds = pd.Series(y).groupby(y).cumcount().to_numpy() % N_FOLDS
     for fold in np.unique(folds) if np.unique_counts(y).counts.min() > 1 else []:
         used, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if len(np.unique(y[used])) < 2:  # as when a few rows per class are all of one group
+            continue
         for index, C in enumerate(grid):
             svm = _fit(gram[np.ix_(used, used)], y[used], C)
             right[index] += np.sum(_vote(svm, gram[np.ix_(used[svm.support_], held)]) == y[held])

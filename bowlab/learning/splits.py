@@ -10,8 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import InputError, check_integer, warn
 from bowlab.core.memory import how_many_fit
-from bowlab.core.seeds import derive_seed
+from bowlab.core.seeds import as_32_bits, derive_seed
 from bowlab.reading.dataset import Dataset
+
+_NEAR_ENOUGH = 0.03  # of the images, between a part and its share
+_MOST_MOVED = 200  # groups; any smaller ones only take their places
 
 
 class Split(NamedTuple):
@@ -34,14 +37,54 @@ def stratify(
     if n_units < len(shares):
         kind = "images" if groups is None else "groups"
         raise InputError(f"{n_units} {kind} cannot be divided into {len(shares)} parts. Use more.")
-    random = np.random.RandomState(seed)
+    random = np.random.RandomState(as_32_bits(seed))
     unit = random.permutation(n_units)[unit]
     labels = np.zeros((n_units, y.shape[1]), bool)
     np.logical_or.at(labels, unit, y)
-    parts = IterativeStratification(labels, np.divide(shares, sum(shares)), random)
+    wanted = np.divide(shares, sum(shares))
+    parts = IterativeStratification(labels, wanted, random)
     for empty in set(range(len(shares))) - set(parts):  # only a handful of units leaves one so
         parts[np.argmax(parts == np.bincount(parts).argmax())] = empty
+    if np.ptp(np.bincount(unit)):  # so far, a group has counted as one, whatever its size
+        counts = np.zeros((n_units, y.shape[1] + 1))
+        np.add.at(counts, unit, np.column_stack([y, np.ones(len(y))]))
+        _rebalance(parts, counts[:, counts.any(axis=0)], wanted)
     return np.asarray(parts[unit], np.intp)
+
+
+def _rebalance(
+    parts: NDArray[np.intp], counts: NDArray[np.float64], wanted: NDArray[np.float64]
+) -> None:
+    """If the parts are far from their shares, move and swap groups while that brings them nearer.
+
+    `counts` has a row per group: its images of each concept, and last all of its images.
+    """
+    totals = counts.sum(axis=0)
+    held = np.array([counts[parts == part].sum(axis=0) for part in range(len(wanted))])
+    if (abs(held - np.outer(wanted, totals)).sum(axis=1) <= _NEAR_ENOUGH * totals.sum()).all():
+        return
+    weights = np.r_[np.ones(len(totals) - 1), len(totals)]
+
+    def cost(holding: NDArray[np.float64], share: NDArray[np.float64]) -> NDArray[np.float64]:
+        return ((holding / totals - share[:, None]) ** 2 + (holding == 0)) @ weights
+
+    # A move is a swap with one of these empty groups, of which each part has one.
+    offers = np.vstack([counts, np.zeros_like(held)])
+    largest_first = np.argsort(-counts[:, -1], kind="stable")[:_MOST_MOVED]
+    improved = True
+    while improved:
+        improved = False
+        for group in largest_first:
+            here, there = parts[group], np.r_[parts, np.arange(len(wanted))]
+            change, now = offers - counts[group], cost(held, wanted)
+            after = cost(held[here] + change, wanted[[here]])
+            after += cost(held[there] - change, wanted[there])
+            gains = np.where(there == here, 0, now[here] + now[there] - after)
+            if gains[best := gains.argmax()] > 1e-6:
+                held[here] += change[best]
+                held[there[best]] -= change[best]
+                parts[group], improved = there[best], True
+                parts[best : best + 1] = here  # nothing, for an empty group
 
 
 def split_dataset(
@@ -59,6 +102,11 @@ def split_dataset(
     if is_test is None:
         shares = [1 - test_fraction, test_fraction]
         is_test = stratify(dataset.indicators, shares, dataset.groups, random_state) == 1
+        if dataset.groups is not None and abs(is_test.mean() - test_fraction) > 0.1:
+            warn(
+                f"The test set has {is_test.mean():.0%} of {dataset.name}, not "
+                f"{test_fraction:.0%}, since each group stays on one side."
+            )
     train, test = dataset.subset(~is_test), dataset.subset(is_test)
     warn_of_rare(train.indicators, dataset.classes)
     return train, test

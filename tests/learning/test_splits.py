@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import bowlab
 from bowlab import InputError, InputWarning
+from bowlab.learning import linear
 from bowlab.learning.splits import largest_training_size, stratify
 
 
@@ -61,3 +62,51 @@ def test_sizes_that_do_not_fit_are_dropped_with_a_note(textures):
             assert {split.n_train for split in bowlab.draw_splits(textures, asked)} == used
     with pytest.raises(InputError, match="brick, has 1"):
         bowlab.draw_splits(textures.subset(range(39, 280)), [1])
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("classes_per_group", [1, 2])
+def test_unequal_groups_get_the_share_that_was_asked(seed, classes_per_group):
+    groups = np.repeat(np.arange(16), [60, 40, 12, 8, 6, 6, 4, 4] * 2)
+    y = groups // 8 if classes_per_group == 1 else np.arange(280) % 2
+    is_test = stratify(y[:, None] == [0, 1], [0.75, 0.25], groups, seed) == 1
+    assert not set(groups[is_test]) & set(groups[~is_test])
+    assert abs(is_test.mean() - 0.25) <= 0.04
+    assert all(abs(is_test[y == label].mean() - 0.25) <= 0.06 for label in (0, 1))
+
+
+def test_a_share_that_the_groups_rule_out_is_named(textures):
+    halves = replace(textures, groups=np.arange(280) % 2)
+    with pytest.warns(InputWarning, match="has 50% of demo-textures, not 25%"):
+        bowlab.split_dataset(halves, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("size", "tested"), [(None, [7, 8, 11, 15, 21, 23]), (2, [6, 7, 16, 17, 22, 23])]
+)
+def test_released_splits_stay(size, tested):
+    y = np.arange(24)[:, None] // 12 == [0, 1]
+    parts = stratify(y, [0.75, 0.25], np.arange(24) // size if size else None, seed=0)
+    assert np.flatnonzero(parts).tolist() == tested
+
+
+def test_any_whole_number_is_a_seed(textures):
+    tests = [bowlab.split_dataset(textures, 0.5, seed)[1].paths for seed in (0, 2**32, 2**70)]
+    assert len(set(map(tuple, tests))) == 3
+    with pytest.raises(InputError, match="0 or more"):
+        bowlab.split_dataset(textures, 0.5, -1)
+
+
+@pytest.mark.parametrize("n_train", [2, 4, 12])
+def test_the_folds_that_choose_c_keep_groups_whole(textures, monkeypatch, empty_cache, n_train):
+    grouped = replace(textures, groups=np.arange(280) // 4)
+    (split,) = bowlab.draw_splits(grouped, [n_train], n_runs=1)
+    seen, choose = [], linear._choose_penalty
+    monkeypatch.setattr(linear, "_choose_penalty", lambda *a: seen.append(a[2]) or choose(*a))
+    bags = np.eye(7)[grouped.y] + np.random.default_rng(0).random((280, 7)) / 10
+    for groups in (None, grouped.groups):
+        ((predicted,),) = bowlab.classify_splits([bags], grouped.y, [split], None, groups=groups)
+        assert np.array_equal(predicted, grouped.y[split.test])
+    trained = grouped.groups[split.train]
+    torn = [len(set(zip(trained, folds, strict=True))) > len(set(trained)) for folds in seen]
+    assert torn == [True, False]
