@@ -15,6 +15,8 @@ class Archive:
     url: str
     checksum: str
     size: int  # bytes
+    # The address leads to a link that expires, and a cache on the way may repeat an old one.
+    redirect_expires: bool = False
 
     @property
     def filename(self) -> str:
@@ -28,6 +30,7 @@ ARCHIVES = {
             "https://data.caltech.edu/records/mzrjq-6wc02/files/caltech-101.zip",
             "sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91",
             137_414_764,
+            redirect_expires=True,
         )
     ],
     "scenes15": [

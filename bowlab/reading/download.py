@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-import pooch
 from PIL import Image
 from tqdm import tqdm
 
 from bowlab.core.errors import InputError, check_choice
-from bowlab.core.files import atomically
+from bowlab.core.files import atomically, remove_abandoned
 from bowlab.core.shipped import DATA
 from bowlab.reading.catalogue import (
     ARCHIVES,
@@ -22,6 +21,7 @@ from bowlab.reading.catalogue import (
     downloads_folder,
     locate,
 )
+from bowlab.reading.transfer import is_intact, transfer
 
 
 def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> Path:
@@ -31,6 +31,7 @@ def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> 
         if into is None or (into / name).is_dir():
             return locate(name)
     target = (into or downloads_folder()) / name
+    remove_abandoned(target.parent)
     if name == "mirflickr3k":
         whole = fetch("mirflickr25k", into, by_hand)
         with atomically(target) as scratch:
@@ -58,8 +59,7 @@ def _adopt(
     adopted = {}
     for path in [*given, *filter(Path.is_file, lying)]:
         for archive in archives:
-            algorithm, expected = archive.checksum.split(":")
-            if archive not in adopted and pooch.file_hash(str(path), algorithm) == expected:
+            if archive not in adopted and is_intact(path, archive):
                 adopted[archive] = path
         if path in given and path not in adopted.values():
             raise InputError(
@@ -70,23 +70,20 @@ def _adopt(
 
 
 def _download(name: str, archive: Archive) -> Path:
+    path = downloads_folder() / "incoming" / archive.filename
+    remove_abandoned(path.parent)
+    if path.is_file() and is_intact(path, archive):  # from a run that stopped before unpacking
+        return path
     print(f"Downloading {archive.size / 1e6:,.1f} MB from {archive.url}", file=sys.stderr)
-    pooch.get_logger().setLevel("WARNING")
-    folder = downloads_folder() / "incoming"
     try:
-        with tqdm(total=archive.size, unit="B", unit_scale=True) as bar:
-            downloader = pooch.HTTPDownloader(progressbar=bar, timeout=30, chunk_size=2**16)
-            found = pooch.retrieve(
-                archive.url, archive.checksum, archive.filename, folder, downloader=downloader
-            )
-    except (OSError, ValueError) as error:
-        wrong = "what arrived has another checksum, like an error page or a cut-off file"
-        reason = wrong if "hash of downloaded" in str(error) else str(error)
+        with atomically(path) as scratch:
+            transfer(archive, scratch)
+    except OSError as error:
         raise InputError(
-            f"Downloading {name} failed, and nothing of it was kept: {reason}.\nGet {archive.url} "
+            f"Downloading {name} failed, and nothing of it was kept: {error}.\nGet {archive.url} "
             f"in a browser, then run: bowlab fetch {name} --archive {archive.filename}"
         ) from None
-    return Path(found)
+    return path
 
 
 def _unpack(archive: Path, folder: Path) -> None:

@@ -5,6 +5,7 @@ import io
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,8 +13,8 @@ from helpers import noise, run_record
 from PIL import Image
 
 from bowlab import load_dataset
-from bowlab.reading import download
-from bowlab.reading.catalogue import ARCHIVES, Archive
+from bowlab.reading import download, transfer
+from bowlab.reading.catalogue import ARCHIVES
 
 
 def jpeg(seed, shape=(60, 60)):
@@ -44,15 +45,20 @@ IMAGES = {f"{'ab'[n % 2]}/image_{n:04}.jpg": jpeg(n) for n in range(8)}
 def offer(monkeypatch, empty_cache):
     """offer(name, *archives) serves a dataset. With `sent`, the server sends that instead."""
     replies = {}
+    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            if replies[self.path] is None:
+            serve.asked.append((self.path, self.headers["Range"]))
+            if (content := replies[self.path.partition("?")[0]]) is None:
                 return self.send_error(404)
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(replies[self.path])))
+            start = (
+                int(self.headers["Range"][6:-1]) if serve.resumes and self.headers["Range"] else 0
+            )
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(content) - start))
             self.end_headers()
-            self.wfile.write(replies[self.path])
+            self.wfile.write(content[start:][: serve.drops.pop(0) if serve.drops else None])
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -63,9 +69,12 @@ def offer(monkeypatch, empty_cache):
         for real, content in zip(ARCHIVES[name], contents, strict=True):
             replies[f"/{real.filename}"] = content if sent is ... else sent
             url = f"http://127.0.0.1:{server.server_port}/{real.filename}"
-            archives.append(Archive(url, f"md5:{hashlib.md5(content).hexdigest()}", len(content)))
+            checksum = f"md5:{hashlib.md5(content).hexdigest()}"
+            archives.append(replace(real, url=url, checksum=checksum, size=len(content)))
         monkeypatch.setitem(ARCHIVES, name, archives)
 
+    serve.asked, serve.resumes = [], True
+    serve.drops = []  # the bytes after which each of the first connections breaks
     yield serve
     server.shutdown()
     server.server_close()
@@ -114,6 +123,33 @@ def test_a_bad_download_leaves_nothing(offer, cli, empty_cache, name, content, s
     assert code == 1
     assert "--archive" in said or "pass --data" in said
     assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+LARGE = zipped(IMAGES | {"padding": bytes(400_000)})
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_dropped_connections_lose_nothing(offer, cli, resumes):
+    offer("scenes15", LARGE)
+    offer.resumes, offer.drops = resumes, [2**16] * (5 if resumes else 2)
+    assert cli("fetch", "scenes15")[0] == 0
+    assert len(load_dataset("scenes15")) == 8
+    assert offer.asked[-1][1] == f"bytes={2**16 * (5 if resumes else 1)}-"
+
+
+def test_a_download_that_gets_no_further_is_given_up(offer, cli, empty_cache):
+    offer("scenes15", LARGE)
+    offer.drops = [2**16] + [0] * 9
+    assert "--archive" in cli("fetch", "scenes15")[2]
+    assert len(offer.asked) == 3
+    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+def test_caltech_is_asked_under_a_new_address_each_time(offer, cli):
+    offer("caltech101", caltech(IMAGES))
+    offer.drops = [0]
+    assert cli("fetch", "caltech101")[0] == 0
+    assert len({address for address, _ in offer.asked}) == 2
 
 
 def test_an_archive_downloaded_by_hand(offer, cli, tmp_path):
