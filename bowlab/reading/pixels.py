@@ -10,6 +10,9 @@ from PIL import Image
 from bowlab.core.errors import InputError, check_integer
 
 MAX_SIDE = 1024
+LOOK_LENGTH = 21
+TOO_LARGE = "is over the limit of 179 megapixels; shrink it first"
+NO_DATA = np.float64(1e30)  # beyond it lie only markers, such as float32's lowest number
 Pixels = NDArray[np.uint8] | NDArray[np.float32]
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -26,7 +29,7 @@ def as_pixels(image: ArrayLike, rgb: bool = False) -> Pixels:
             f"for RGB or 4 for RGBA; got {pixels.dtype} with shape {pixels.shape}."
         )
     if pixels.dtype != np.uint8:
-        pixels = _narrowest(pixels)
+        pixels = narrowest(pixels)
     if pixels.ndim == 2:
         return np.dstack([pixels] * 3) if rgb else np.ascontiguousarray(pixels)
     if pixels.dtype == np.uint8:
@@ -49,11 +52,11 @@ def flatten(picture: Image.Image, rgb: bool) -> NDArray[np.uint8]:
     return np.array(picture.convert("RGB" if rgb else "L"))
 
 
-def _narrowest(pixels: NDArray[Any]) -> Pixels:
+def narrowest(pixels: NDArray[Any]) -> Pixels:
     """Scale to 0..1, then return to uint8 if that loses nothing, so that twins stay twins."""
     low, high = float(pixels.min()), float(pixels.max())
-    if not np.isfinite(high - low):
-        raise InputError("The image has NaN or infinite pixels; replace them with numbers")
+    if not -NO_DATA < low <= high < NO_DATA:
+        raise InputError("The image has NaN, infinite or no-data pixels; replace them with numbers")
     if pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:
         low, high = 0, 65535
     elif low >= 0 and high <= 255:
@@ -63,6 +66,24 @@ def _narrowest(pixels: NDArray[Any]) -> Pixels:
     unit /= (high - low) or 1
     levels = (unit * 255 + 0.5).astype(np.uint8)
     return levels if abs(unit * 255 - levels).max() < 1e-4 else unit
+
+
+def check_header(width: int, height: int, pages: int) -> None:
+    """Refuse, before decoding it, what is too large or is not one picture."""
+    if width * height > 179_000_000:
+        raise InputError(TOO_LARGE)
+    if pages > 1:
+        raise InputError(f"is a stack of {pages} pages; save each page as its own file")
+
+
+def upright(pixels: Pixels, orientation: object) -> Pixels:
+    """Undo an EXIF or TIFF orientation, 1 to 8."""
+    if orientation in (5, 6, 7, 8):
+        pixels = cast(Pixels, cv2.transpose(pixels))
+    for flip, orientations in {1: (2, 6), -1: (3, 7), 0: (4, 8)}.items():
+        if orientation in orientations:
+            pixels = cast(Pixels, cv2.flip(pixels, flip))
+    return pixels
 
 
 def shrunk_shape(height: int, width: int, max_side: int | None) -> tuple[int, int]:
@@ -78,3 +99,18 @@ def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
     if (height, width) == pixels.shape[:2]:
         return pixels
     return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
+
+
+def look_of(grey: Pixels) -> list[float]:
+    """What a shift hardly changes: five grey levels, and the contrast by direction and scale."""
+    small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
+    small *= 1 if grey.dtype == np.uint8 else 255
+    ranks = (np.array([0.02, 0.25, 0.5, 0.75, 0.98]) * small.size).astype(int)
+    numbers = list(np.sort(small, axis=None)[ranks] + 5)
+    for side in (64, 32, 16, 8):
+        level = cv2.resize(small, (side, side), interpolation=cv2.INTER_AREA)
+        a, b, c, d = level[:-1, :-1], level[:-1, 1:], level[1:, :-1], level[1:, 1:]
+        numbers += [
+            cv2.norm(p, q, cv2.NORM_L1) / a.size + 0.1 for p, q in [(a, b), (a, c), (a, d), (b, c)]
+        ]
+    return list(np.log(numbers))

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bowlab.core.cache import Entry, cached_tasks, digest
-from bowlab.core.errors import InputError, listing
+from bowlab.core.errors import InputError, listing, warn
 from bowlab.core.parallel import chunks
-from bowlab.reading.images import ImageLike, UnreadableImage, load_pixels
-from bowlab.reading.pixels import Pixels
+from bowlab.reading.images import ImageLike, UnreadableImage, decode, load_pixels
+from bowlab.reading.pixels import LOOK_LENGTH, Pixels, look_of
 
 
 class ImageFacts(NamedTuple):
@@ -21,6 +21,8 @@ class ImageFacts(NamedTuple):
     flat: bool
     pixels: str  # a hash of the decoded picture, which finds copies in other formats
     problem: str  # why it cannot be read, or ""
+    remark: str = ""  # what the file holds beyond the picture that was read
+    look: Sequence[float] = (0.0,) * LOOK_LENGTH  # finds near copies
 
 
 _known: dict[str, ImageFacts] = {}  # by content: any subset of a surveyed dataset is free
@@ -69,13 +71,17 @@ def _hash_file(path: str, *_unchanged: int) -> str:
 
 
 def load_for_task(image: ImageLike, max_side: int | None, rgb: bool = False) -> Pixels:
+    _require_visible(image)
+    return load_pixels(image, max_side, rgb)
+
+
+def _require_visible(image: ImageLike) -> None:
     """Tasks get only files that were seen before they started, so absence has another cause."""
     if not isinstance(image, np.ndarray) and not os.path.exists(image):
         raise InputError(
             f"A worker cannot see {image}. Every worker needs the image folder at this same path, "
             "as on a shared file system, until the run ends."
         )
-    return load_pixels(image, max_side, rgb)
 
 
 def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:
@@ -85,7 +91,7 @@ def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:
     batches = [new[chunk] for chunk in chunks(len(new))]
     entries = cached_tasks(
         "images",
-        [digest([keys[i] for i in batch]) for batch in batches],
+        [digest([keys[i] for i in batch], ImageFacts._fields) for batch in batches],
         [partial(_inspect, [images[i] for i in batch]) for batch in batches],
         "Checking images",
     )
@@ -98,6 +104,12 @@ def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:
 
 def problems(images: Sequence[ImageLike], facts: Sequence[ImageFacts]) -> list[str]:
     return [f"{name_of(images, i)} {fact.problem}" for i, fact in enumerate(facts) if fact.problem]
+
+
+def warn_of_remarks(names: Iterable[object], facts: Sequence[ImageFacts]) -> None:
+    pairs = zip(names, facts, strict=True)
+    if remarks := [f"{name} {fact.remark}" for name, fact in pairs if fact.remark]:
+        warn(f"Not all that these files hold is in their pictures:{listing(remarks)}")
 
 
 def require_readable(images: Sequence[ImageLike], way_out: str = "") -> list[ImageFacts]:
@@ -114,9 +126,11 @@ def _inspect(images: Sequence[ImageLike]) -> Entry:
     facts = []
     for image in images:
         try:
-            grey = load_for_task(image, None)
-            flat = bool(grey.min() == grey.max())
-            facts.append(ImageFacts(grey.shape[0], grey.shape[1], flat, digest(grey)[:24], ""))
+            _require_visible(image)
+            grey, remark = decode(image)
+            height, width = grey.shape
+            flat, pixels = bool(grey.min() == grey.max()), digest(grey)[:24]
+            facts.append(ImageFacts(height, width, flat, pixels, "", remark, look_of(grey)))
         except UnreadableImage as error:
             facts.append(ImageFacts(0, 0, False, "", error.problem))
     columns = zip(ImageFacts._fields, zip(*facts, strict=True), strict=True)

@@ -7,7 +7,7 @@ import pytest
 import skimage.data
 import tifffile
 from helpers import noise, write_images
-from PIL import Image
+from PIL import Image, ImageOps, PngImagePlugin
 
 import bowlab
 from bowlab import DenseSIFT, InputError, InputWarning, read_image
@@ -85,6 +85,57 @@ def test_exif_rotation(tmp_path, suffix, tag, turns):
     quality = {"quality": 100} if suffix == ".jpg" else {}
     Image.fromarray(np.rot90(GREY, turns)).save(tmp_path / f"a{suffix}", exif=exif, **quality)
     assert abs(read_image(tmp_path / f"a{suffix}") - GREY.astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".webp"])
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+@pytest.mark.parametrize("tag", range(1, 9))
+def test_every_orientation_is_pillows(tmp_path, suffix, mode, tag):
+    picture = Image.fromarray(GREY).convert(mode)
+    picture.getexif()[0x0112] = tag
+    picture.save(tmp_path / f"a{suffix}", exif=picture.getexif(), lossless=True)
+    expected = ImageOps.exif_transpose(picture).convert("L")
+    assert np.array_equal(read_image(tmp_path / f"a{suffix}"), expected)
+
+
+@pytest.mark.parametrize("resolution", [b"72\0", b"7\0", b"\0"])
+def test_a_rotated_jpeg_whose_resolution_is_text(tmp_path, resolution):
+    tags = [(0x0112, 3, 1, b"\6"), (0x011A, 2, len(resolution), resolution), (0x0128, 3, 1, b"\2")]
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(tags))
+    exif += b"".join(struct.pack("<HHI4s", *tag) for tag in tags) + bytes(4)
+    Image.fromarray(np.rot90(GREY)).save(path := tmp_path / "a.jpg", exif=exif, quality=100)
+    assert abs(read_image(path) - GREY.astype(int)).max() <= 2
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(InputError):
+        read_image(path)
+
+
+def test_a_png_with_bulky_or_damaged_metadata(tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("history", "edit " * 500_000, zip=True)
+    Image.fromarray(GREY).save(path := tmp_path / "a.png", pnginfo=text)
+    assert np.array_equal(read_image(path), GREY)
+    path.write_bytes(path.read_bytes().replace(b"history", b"mystery"))  # fails its checksum
+    assert np.array_equal(read_image(path), GREY)
+    Image.fromarray(GREY).save(path, exif=b"Exif\0\0nonsense")
+    with pytest.warns(InputWarning, match="damaged EXIF"):
+        assert np.array_equal(read_image(path), GREY)
+
+
+def test_a_deep_png_is_turned_once_and_laid_on_white(tmp_path):
+    alpha = np.where(GREY > 100, 65535, 0).astype(np.uint16)
+    cv2.imwrite(str(path := tmp_path / "a.png"), np.dstack([RGB * np.uint16(257), alpha]))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    chunk = b"eXIf" + exif.tobytes()[6:]
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    path.write_bytes(path.read_bytes()[:33] + chunk + path.read_bytes()[33:])
+    assert np.array_equal(read_image(path), np.rot90(np.where(alpha, GREY, 255), -1))
+
+
+def test_an_array_with_no_data_markers_is_refused():
+    with pytest.raises(InputError, match="no-data"):
+        descriptors(np.where(GREY == 9, np.float32(-3.4e38), GREY))
 
 
 @pytest.mark.parametrize(
