@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import bowlab
-from bowlab.core.errors import InputError, InputWarning
+from bowlab.core.errors import MAX_LISTED, InputError, InputWarning
 from bowlab.learning.recipes import RECIPES
 
 
@@ -37,6 +38,14 @@ def _parser() -> argparse.ArgumentParser:
     folder = argparse.ArgumentParser(add_help=False)
     folder.add_argument("folder", metavar="FOLDER", help="a folder of images, or a dataset's name")
     folder.add_argument("--labels", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
+    add = folder.add_argument
+    add("--file-column", metavar="HEADING", help="the table's column of file names")
+    add("--label-column", metavar="HEADING", help="its column of labels")
+    add("--group-column", metavar="HEADING", help="its column of patients, slides or videos")
+    add("--separator", metavar="TEXT", help="between the labels of a cell, or none")
+    add("--encoding", metavar="NAME", help="of a table that is not Unicode, such as cp1251")
+    runs = "keep each run of neighbouring files that look alike on one side of a split"
+    add("--group-near-copies", action="store_true", help=runs)
     skip = argparse.ArgumentParser(add_help=False)
     skip.add_argument("--skip-unreadable", action="store_true", help="name broken files, and go on")
 
@@ -61,10 +70,17 @@ def _parser() -> argparse.ArgumentParser:
     add = command("init", "Copy the notebooks into a folder. Nothing is overwritten.")
     add("directory", type=Path, metavar="DIR")
 
-    command("check", "Say whether a folder of images is sound.", folder, work)
+    add = command("check", "Say whether a folder of images is sound.", folder, work)
+    add("--all", action="store_true", help=f"name every file, not {MAX_LISTED} of each kind")
 
     add = command("train", "Train a model, and estimate how good it is.", folder, skip, work)
-    add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
+    add(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="MODEL",
+        help="the file to write; a model there moves aside",
+    )
     recipes = "the settings of descriptors, words, bags and SVMs (default: ensemble-paper)"
     add("--recipe", choices=list(RECIPES), default="ensemble-paper", help=recipes)
     add("--words", type=_positive, metavar="N", help="per codebook (default: the recipe's)")
@@ -88,6 +104,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    _write_any_text()
     options = _parser().parse_args(arguments)
     with warnings.catch_warnings():
         show, said = warnings.showwarning, set()
@@ -109,9 +126,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (InputError, OSError) as error:
             print(f"bowlab: {error}", file=sys.stderr)
             return 1
+        except MemoryError as error:
+            way_out = "Lower --jobs, or the number or size of the images"
+            print(f"bowlab: out of memory. {way_out}. {error}".strip(), file=sys.stderr)
+            return 1
         except KeyboardInterrupt:
             print("\nbowlab: interrupted. Finished work is cached.", file=sys.stderr)
             return 130
+
+
+def _write_any_text() -> None:
+    """Files and pipes get UTF-8, in any locale. A terminal gets escapes for what it lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if not isinstance(stream, io.TextIOWrapper):
+            continue
+        if stream.isatty() or os.environ.get("PYTHONIOENCODING"):
+            stream.reconfigure(errors="backslashreplace")
+        else:  # with a file name that the locale cannot decode as its own bytes
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
 def _export(options: argparse.Namespace) -> None:

@@ -12,7 +12,7 @@ from bowlab.learning.ensemble import CodebookEnsemble
 from bowlab.learning.storage import load
 from bowlab.reading.layouts import only_images, visible_files
 from bowlab.reading.loading import SKIP_OPTION
-from bowlab.reading.survey import as_images, problems, require_readable, survey
+from bowlab.reading.survey import as_images, problems, require_readable, survey, warn_of_remarks
 
 
 def main(options: Namespace) -> int:
@@ -29,11 +29,21 @@ def main(options: Namespace) -> int:
         paths += found
     images = as_images(paths)
     facts = survey(images) if options.skip_unreadable else require_readable(images, SKIP_OPTION)
+    warn_of_remarks(paths, facts)
     if broken := problems(paths, facts):
         warn(f"Left out:{listing(broken)}")
         paths = [path for path, fact in zip(paths, facts, strict=True) if not fact.problem]
 
     scores, names = model.predict_proba(paths), [str(name) for name in model.classes_]
+    if unclear := [name for name in names if ";" in name]:
+        warn(
+            "The labels column parts labels by ;, so these class names make it ambiguous. Do not "
+            f"split it; each class also has a column of its own:{listing(unclear)}"
+        )
+    if twice := {"file", "labels"}.intersection(names):
+        warn(
+            f"These classes repeat a heading. Their scores are in the later column:{listing(twice)}"
+        )
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["file", "labels", *map(for_spreadsheet, names)])
     for path, row in zip(paths, scores, strict=True):

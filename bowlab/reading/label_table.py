@@ -1,13 +1,16 @@
 """What a label table says of each image, in any of the forms that people write one."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from bowlab.core.errors import InputError, listing, warn
-from bowlab.reading.layouts import SPLITS, Record, class_folders, composed
-from bowlab.reading.sheets import Rows, read_sheet
+from bowlab.core.errors import InputError, listing, suggestion, warn
+from bowlab.reading.file_names import ImageFinder
+from bowlab.reading.label_cells import case_twins, labels_of, one_spelling, tick
+from bowlab.reading.layouts import SPLITS, Record, class_folders
+from bowlab.reading.sheets import UNCALCULATED, Rows, read_sheet
 
 _ROLES = {
     "file": r"(file|image|img|photo|picture|imagefile)s?(name|path|id)?|name|path|id",
@@ -15,14 +18,39 @@ _ROLES = {
     "split": r"split|set|subset",
     "group": r"group(id)?",
 }
-_TICKS = dict.fromkeys(["true", "yes", "y", "x", 1], True)
-_TICKS |= dict.fromkeys(["false", "no", "n", "", 0], False)
+_NUMBERED_LABEL = r"(label|class|category)(id|index|idx|no|number)s?"  # used for want of names
+_NO_VALUE = re.compile(rf"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)|{UNCALCULATED}")
 _FORMS = "Its columns must be file and label, or file and a 0/1 column per label."
+_NAME_LABELS = "Name the column of labels with --label-column (label_column=), or head it label."
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a table, where its headings and cells leave doubt; see `load_dataset`."""
+
+    file_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+
+    @property
+    def headings(self) -> dict[str, str]:
+        named = {"file": self.file_column, "label": self.label_column, "group": self.group_column}
+        return {role: heading for role, heading in named.items() if heading}
+
+    def role(self, heading: str) -> str | None:
+        """A column that an option names has its role alone."""
+        word = _word(heading)
+        named = [role for role, name in self.headings.items() if _word(name) == word]
+        usual = (r for r in _ROLES if r not in self.headings and re.fullmatch(_ROLES[r], word))
+        return named[0] if named else next(usual, None)
 
 
 def find_table(root: Path, files: Sequence[Path]) -> Path | None:
     tables = [p for p in files if p.name.lower() in ("labels.csv", "labels.tsv", "labels.xlsx")]
-    tables = [p for p in tables if len(p.parts) == min(len(other.parts) for other in tables)]
+    depth = min((len(path.parts) for path in tables), default=0)
+    tables = [path for path in tables if len(path.parts) == depth]
     if len(tables) > 1:
         raise InputError(
             f"{root} has several label tables. Keep one, or pass --labels:{listing(tables)}"
@@ -31,30 +59,29 @@ def find_table(root: Path, files: Sequence[Path]) -> Path | None:
 
 
 def read_labels(
-    table: Path, root: Path, images: Sequence[Path]
+    table: Path, root: Path, images: Sequence[Path], options: TableOptions
 ) -> tuple[dict[Path, Record], list[str]]:
     """A record for each image that has a row, and a line on each row that has no image."""
-    sheet = read_sheet(table, lambda row: "file" in map(_role, row) and sum(map(bool, row)) > 1)
-    if sheet is None:
-        raise InputError(f"{table} has no header row with a file column and another. {_FORMS}")
-    header, rows = sheet
-    rows = _rectangular(table, header, rows)
-    columns = defaultdict(list)
-    for index, name in enumerate(header):
-        if name:
-            columns[_role(name)].append(index)
-    for role in ("split", "group"):
-        if len(columns[role]) > 1:
-            raise InputError(f"{table} has {len(columns[role])} {role} columns. Keep one.")
+    header, rows, columns = _read_columns(table, options)
+    finder = ImageFinder(root, images)
+    found = {c: [finder.find(row[c]) for _, row in rows] for c in columns["file"]}
+    file = max(found, key=lambda column: sum(len(matches) == 1 for matches in found[column]))
+    labelling, labels = _labels(table, header, rows, columns, options.separator)
+    used = [file, *labelling, *columns["split"], *columns["group"]]
+    _require_values(table, header, rows, used)
+    if unused := [name for column, name in enumerate(header) if name and column not in used]:
+        warn(
+            f"Columns of {table.name} that are not used: {', '.join(unused)}. If one names the "
+            "patient, slide or video, pass it as --group-column (group_column=), or each of those "
+            "can be on both sides of a split. If one holds the labels, pass it as --label-column."
+        )
+    groups = _groups(table, rows, columns["group"])
 
-    finder = _Finder(root, images)
-    file = max(columns["file"], key=lambda c: sum(len(finder.find(row[c])) == 1 for _, row in rows))
-    labels = _labels(table, header, rows, columns["label"], columns[None])
     by_folder = class_folders(root, images)
     records: dict[Path, Record] = {}
     unmatched = []
-    for index, (number, row) in enumerate(rows):
-        where, matches = f"row {number} of {table.name}", finder.find(row[file])
+    for index, ((number, row), matches) in enumerate(zip(rows, found[file], strict=True)):
+        where = f"row {number} of {table.name}"
         if len(matches) > 1:
             raise InputError(
                 f"In {where}, {row[file]} could be any of these. Write more of its path:"
@@ -65,124 +92,132 @@ def read_labels(
             continue
         folder = by_folder.get(matches[0], Record())
         split = _split(row[columns["split"][0]], where) if columns["split"] else folder.split
-        group = row[columns["group"][0]] if columns["group"] else None
-        record = records.setdefault(matches[0], Record(set(), split, group))
-        if (record.split, record.group) != (split, group):
+        record = records.setdefault(matches[0], Record(set(), split, groups[index]))
+        if (record.split, record.group) != (split, groups[index]):
             raise InputError(f"In {where}, {row[file]} has another split or group than before.")
-        record.labels |= folder.labels if labels is None else labels[index]
+        record.labels |= labels[index] if labelling else folder.labels
     if not records:
-        raise InputError(f"No row of {table} names an image in {root}.{listing(unmatched[:3])}")
+        raise InputError(f"No row of {table} names an image in {root}.{listing(unmatched, 3)}")
     return records, unmatched
 
 
-def _role(heading: str) -> str | None:
-    word = re.sub(r"[\W_]", "", heading.lower())
-    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, word)), None)
+def _word(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def _read_columns(
+    table: Path, options: TableOptions
+) -> tuple[list[str], Rows, dict[str | None, list[int]]]:
+    """The header, rows of its width, and the columns of each role."""
+
+    def is_header(row: list[str]) -> bool:
+        return sum(map(bool, row)) > 1 and "file" in map(options.role, row)
+
+    if not (sheet := read_sheet(table, is_header, options.encoding)):
+        raise InputError(
+            f"{table} has no header row with a {options.file_column or 'file'} column and another. "
+            f"{_FORMS} Name a file column of another heading with --file-column (file_column=)."
+        )
+    header = [re.sub(r"^Unnamed: \d+$", "", name) for name in sheet[0]]  # pandas' row numbers
+    columns = defaultdict(list)
+    for index, name in enumerate(header):
+        if name:
+            columns[options.role(name)].append(index)
+    for role, heading in options.headings.items():
+        if not columns[role]:
+            choices = suggestion(heading, filter(None, header))
+            raise InputError(f"{table} has no {role} column {heading!r}. {choices}")
+    for role in ("split", "group"):
+        if len(columns[role]) > 1:
+            raise InputError(f"{table} has {len(columns[role])} {role} columns. Keep one.")
+
+    width = max(index for index, name in enumerate(header) if name) + 1
+    joint = {None: ";", "none": ", "}.get(options.separator, options.separator or ";")
+    for number, row in sheet[1]:
+        extra = [cell for cell in row[width:] if cell]
+        if extra and width - 1 not in columns["label"]:
+            raise InputError(
+                f"Row {number} of {table} has more cells than the header. Put a cell that "
+                "holds several labels in quotes."
+            )
+        row[:] = (row + [""] * width)[:width]
+        row[-1] = joint.join([row[-1], *extra])  # cells past the last heading are further labels
+    return header, sheet[1], columns
+
+
+def _require_values(table: Path, header: list[str], rows: Rows, used: list[int]) -> None:
+    cells = ((number, column, row[column]) for number, row in rows for column in used)
+    if bad := [
+        f"row {n}: {header[c]} is {text}" for n, c, text in cells if _NO_VALUE.fullmatch(text)
+    ]:
+        raise InputError(
+            f"Some cells of {table} have no value. Fill them in a spreadsheet program, or delete "
+            f"their rows:{listing(bad)}"
+        )
+
+
+def _labels(
+    table: Path,
+    header: list[str],
+    rows: Rows,
+    columns: dict[str | None, list[int]],
+    separator: str | None,
+) -> tuple[list[int], list[set[str]]]:
+    """The columns that hold labels, and each row's. None does, if the class folders are to."""
+    others = columns[None]
+    named = columns["label"]
+    if not named and others:
+        numbered = [c for c in others if re.fullmatch(_NUMBERED_LABEL, _word(header[c]))]
+        if not (named := others if len(others) == 1 else numbered):
+            return _ticked_labels(table, header, rows, others)
+        warn(f"The labels of {table.name} were taken from {header[named[0]]}. {_NAME_LABELS}")
+    if len({re.sub(r"\d", "", header[column]).lower() for column in named}) > 1:
+        names = " and ".join(header[column] for column in named)
+        raise InputError(
+            f"In {table}, both {names} could be the labels. Rename one, or pass "
+            "--label-column (label_column=)."
+        )
+    cells = {row[column] for _, row in rows for column in named} - {""}
+    parts = labels_of(cells, separator, table.name)
+    if named and not any(parts.values()):
+        raise InputError(f"The label column of {table} is empty. Fill it, or remove it.")
+    return named, [{name for c in named for name in parts.get(row[c], ())} for _, row in rows]
+
+
+def _ticked_labels(
+    table: Path, header: list[str], rows: Rows, others: list[int]
+) -> tuple[list[int], list[set[str]]]:
+    ticked = [c for c in others if any(tick(row[c]) or row[c] == UNCALCULATED for _, row in rows)]
+    _require_values(table, header, rows, ticked)
+    cells = ((number, header[c], row[c]) for number, row in rows for c in ticked)
+    odd = (
+        f": in row {n}, {name} is {text!r}, not 0 or 1"
+        for n, name, text in cells
+        if tick(text) is None
+    )
+    if (reason := next(odd, "")) or not ticked:
+        raise InputError(
+            f"{table} has no label column among: {', '.join(header[c] for c in others)}. "
+            f"{_NAME_LABELS} Nor has it a 0/1 column per label{reason}."
+        )
+    if twins := case_twins({header[column] for column in ticked}):
+        raise InputError(f"Labels in {table} differ only in case. Spell each one way:{twins}")
+    return ticked, [{header[c] for c in ticked if tick(row[c])} for _, row in rows]
+
+
+def _groups(table: Path, rows: Rows, columns: list[int]) -> list[str | None]:
+    if not columns:
+        return [None] * len(rows)
+    cells = [row[columns[0]] for _, row in rows]
+    if blank := [f"row {n}" for (n, _), cell in zip(rows, cells, strict=True) if not cell]:
+        warn(f"These rows of {table.name} have no group, so each stands alone:{listing(blank)}")
+    if twins := case_twins(set(cells)):
+        warn(f"These groups of {table.name} differ only in case, and were kept apart:{twins}")
+    spelt = one_spelling(set(cells), table.name)
+    return [spelt[cell] for cell in cells]
 
 
 def _split(cell: str, where: str) -> str:
     if cell.lower() not in SPLITS:
         raise InputError(f"In {where}, the split is {cell!r}. It must be train, val or test.")
     return SPLITS[cell.lower()]
-
-
-def _tick(cell: str) -> bool | None:
-    """Yes, no, or neither. Programs write 1 in many ways: 1.00, 1,0 and 1e+00 among them."""
-    try:
-        return _TICKS.get(float(cell.replace(",", ".")))
-    except ValueError:
-        return _TICKS.get(cell.lower())
-
-
-def _rectangular(table: Path, header: list[str], rows: Rows) -> Rows:
-    """Cells past the header's end are further labels, if labels are its last column."""
-    width = max(index for index, name in enumerate(header) if name) + 1
-    even = []
-    for number, row in rows:
-        cells = (row + [""] * width)[:width]
-        if extra := [cell for cell in row[width:] if cell]:
-            if _role(header[width - 1]) != "label":
-                raise InputError(
-                    f"Row {number} of {table} has more cells than the header. Put a cell that "
-                    "holds several labels in quotes."
-                )
-            cells[-1] = ";".join([cells[-1], *extra])
-        even.append((number, cells))
-    return even
-
-
-def _labels(
-    table: Path, header: list[str], rows: Rows, named: list[int], others: list[int]
-) -> list[set[str]] | None:
-    """Each row's labels; None if the table has none, and leaves them to the class folders."""
-    ticked = [c for c in others if any(_tick(row[c]) for _, row in rows)]
-    if not named and len(others) == 1:
-        named = others
-    if len({re.sub(r"\d", "", header[column]).lower() for column in named}) > 1:
-        names = " and ".join(header[column] for column in named)
-        raise InputError(f"In {table}, both {names} could be the labels. Rename one.")
-    if named:
-        labels = _split_cells([[row[column] for column in named] for _, row in rows])
-    elif ticked:
-        for number, row in rows:
-            for column in ticked:
-                if _tick(row[column]) is None:
-                    raise InputError(
-                        f"In row {number} of {table}, {header[column]} is {row[column]!r}, "
-                        f"not 0 or 1. {_FORMS}"
-                    )
-        if unused := [header[column] for column in others if column not in ticked]:
-            warn(f"Columns of {table.name} that mark no image are not labels: {', '.join(unused)}")
-        labels = [{header[c] for c in ticked if _tick(row[c])} for _, row in rows]
-    elif others:
-        raise InputError(f"{table} has no label column among: {', '.join(header)}. {_FORMS}")
-    else:
-        return None
-    if not any(labels):
-        raise InputError(f"The label column of {table} is empty. Fill it, or remove it.")
-    spellings = defaultdict(set)
-    for label in set().union(*labels):
-        spellings[label.casefold()].add(label)
-    if twins := [" and ".join(sorted(same)) for same in spellings.values() if len(same) > 1]:
-        raise InputError(
-            f"Labels in {table} differ only in case. Spell each one way:{listing(twins)}"
-        )
-    return labels
-
-
-def _split_cells(rows: list[list[str]]) -> list[set[str]]:
-    """Semicolons and bars part labels. Without them, commas do, if the parts recur elsewhere."""
-    cells = {cell for row in rows for cell in row}
-    if broken := [cell for cell in cells if "\n" in cell]:
-        start = broken[0].splitlines()[0]
-        raise InputError(f"The label {start!r} runs over several lines. Close its quote, or use ;.")
-    separator = "[;|]"
-    if not any(re.search(separator, cell) for cell in cells):
-        parts = Counter(part.strip() for cell in cells for part in cell.split(",") if part.strip())
-        if max(parts.values(), default=0) > 1:
-            separator = ","
-        elif whole := sorted(cell for cell in cells if "," in cell):
-            warn(f"Each of these is taken as one label. Write ; between several:{listing(whole)}")
-    return [{p.strip() for cell in row for p in re.split(separator, cell)} - {""} for row in rows]
-
-
-class _Finder:
-    """The images that a cell could mean: with any part of the path, with or without a suffix."""
-
-    def __init__(self, root: Path, images: Sequence[Path]) -> None:
-        self._by_name: dict[str, list[tuple[Path, list[str], int]]] = defaultdict(list)
-        for path in images:
-            parts = [composed(part) for part in path.parts]
-            for name in (parts[-1], composed(path.stem)):
-                entry = path, [*parts[:-1], name], len(parts) - len(root.parts)
-                self._by_name[name.casefold()].append(entry)
-
-    def find(self, cell: str) -> list[Path]:
-        wanted = [part for part in re.split(r"[\\/]", cell) if part not in ("", ".")]
-        ranked = defaultdict(list)
-        for path, parts, depth in self._by_name.get(wanted[-1].casefold(), []) if wanted else []:
-            # A path from another machine agrees below the root; a short one, as far as it goes.
-            n = min(len(wanted), depth)
-            if "/".join(parts[-n:]).casefold() == "/".join(wanted[-n:]).casefold():
-                ranked[n, n == depth, parts[-n:] == wanted[-n:]].append(path)
-        return ranked[max(ranked)] if ranked else []

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,8 @@ LAYOUTS = """These layouts work:
   photos/1.jpg, ... and photos/labels.csv               a table with the columns file,label"""
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= {"val": "val", "valid": "val", "validation": "val"}
+_SPLIT_FOLDER = rf"(?:[a-z]+[_ -])?({'|'.join(SPLITS)})(?:[_ -]?(?:set|data|images|\d+))?"
+_CONTAINERS = ("images", "imgs", "img", "jpegimages", "unlabeled", "unlabelled")  # never classes
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
@@ -66,19 +69,55 @@ def only_images(files: Iterable[Path]) -> list[Path]:
 
 
 def class_folders(root: Path, images: Sequence[Path]) -> dict[Path, Record]:
-    """A folder per class, perhaps under train/ and test/, perhaps inside wrapper folders."""
-    parts = {path: path.parts[len(root.parts) : -1] for path in images}
+    """A folder per class, perhaps under train/ and test/, perhaps inside wrapper folders.
+
+    An image in a folder such as test/images/ has a split, but no label.
+    """
+    below = {path: path.parts[len(root.parts) : -1] for path in images}
+    folders = set(below.values())
     depth = 0
-    while len(tops := {p[depth] for p in parts.values() if len(p) > depth}) == 1:
+    while len({folder[depth] for folder in folders if len(folder) > depth}) == 1:
         depth += 1
-    has_split = bool(tops) and all(top.lower() in SPLITS for top in tops)
-    return {
-        path: Record(
-            {composed(p[depth + has_split])}, SPLITS[p[depth].lower()] if has_split else None
-        )
-        for path, p in parts.items()
-        if len(p) > depth + has_split
+    # The names that say something, from the first level that has several.
+    names = {
+        folder: [folder[depth], *(n for n in folder[depth + 1 :] if n.lower() not in _CONTAINERS)]
+        for folder in folders
+        if len(folder) > depth
     }
+    inside: dict[str, set[str]] = defaultdict(set)
+    for top, *rest in names.values():
+        inside[top].update(rest[:1])
+    splits = _split_folders(inside)
+    classes = {name for top in splits if len(inside[top]) > 1 for name in inside[top]}
+
+    meanings: dict[tuple[str, ...], tuple[set[str], str | None]] = {}
+    for folder, (top, *rest) in names.items():
+        if not splits and top.lower() not in _CONTAINERS:
+            meanings[folder] = {composed(top)}, None
+        elif top in splits and len(folder) > depth + 1:
+            is_wrapper = not inside[top] & classes  # as in test/unknown/, or train/train/cat/
+            meanings[folder] = set(map(composed, rest[is_wrapper:][:1])), splits[top]
+    return {path: Record(*meanings[folder]) for path, folder in below.items() if folder in meanings}
+
+
+def _split_folders(inside: dict[str, set[str]]) -> dict[str, str]:
+    """Which of these folders, given with their subfolders, are train, val and test, if any."""
+    splits = {top: SPLITS[top.lower()] for top in inside if top.lower() in SPLITS}
+    if len(splits) == len(inside):
+        return splits
+    for top, subfolders in inside.items():  # such as seg_train; but steam_train may be a class
+        if subfolders and (name := re.fullmatch(_SPLIT_FOLDER, top.lower())):
+            splits[top] = SPLITS[name[1]]
+    return splits if {"train"} < set(splits.values()) else {}
+
+
+def warn_of_unused_split(root: Path, paths: Sequence[Path]) -> None:
+    names = {name.lower() for path in paths for name in path.parts[len(root.parts) : -1]}
+    if {"train"} < {SPLITS[name] for name in names & SPLITS.keys()}:
+        warn(
+            f"The training and test folders in {root.name} are not used as its split. For that, "
+            "put the class folders inside them, or give a label table a split column."
+        )
 
 
 def concept_lists(files: Sequence[Path]) -> dict[Path, Record]:
@@ -103,7 +142,7 @@ def concept_lists(files: Sequence[Path]) -> dict[Path, Record]:
                 for image_id in ids & by_id.keys():
                     by_id[image_id].labels.add(listed.stem)
         if absent:
-            warn(f"{home} lists images that are not in {folder}: {', '.join(sorted(absent))}")
+            warn(f"{home} lists images that are not in {folder}:{listing(sorted(absent))}")
         records |= {path: by_id[path.stem.removeprefix(prefix)] for path in images}
     return records
 

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bowlab.core.errors import InputError, check_integer, listing, warn
+from bowlab.core.errors import InputError, check_integer, check_switch, listing, warn
 from bowlab.reading.catalogue import locate
 from bowlab.reading.dataset import Dataset
-from bowlab.reading.label_table import find_table, read_labels
+from bowlab.reading.label_table import TableOptions, find_table, read_labels
 from bowlab.reading.layouts import (
     LAYOUTS,
     Record,
@@ -16,8 +16,10 @@ from bowlab.reading.layouts import (
     concept_lists,
     only_images,
     visible_files,
+    warn_of_unused_split,
 )
-from bowlab.reading.survey import require_readable, survey
+from bowlab.reading.near_copies import with_runs_as_groups
+from bowlab.reading.survey import require_readable, survey, warn_of_remarks
 
 SKIP_OPTION = ", or leave them out with --skip-unreadable (skip_unreadable=True)"
 
@@ -30,6 +32,12 @@ def load_dataset(
     random_state: int = 0,
     skip_unreadable: bool = False,
     allow_unlabelled: bool = False,
+    group_near_copies: bool = False,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Find a dataset's images and labels, and check that every image can be read.
 
@@ -42,12 +50,19 @@ def load_dataset(
     skip_unreadable : leave out such files, and list them in `skipped`, where else they are an
         error. With `max_images`, only the sample is read.
     allow_unlabelled : accept a folder without classes, as a source of words.
+    group_near_copies : make each run of neighbouring files that look alike one of `groups`, so
+        that it stays on one side of every split.
+    file_column, label_column, group_column : the table's headings, if they are not the usual ones.
+    separator : what parts several labels in a cell, such as "," or " "; "none" for nothing.
+    encoding : of a CSV or TSV table that is not Unicode, such as "cp1251".
 
     Examples
     --------
     >>> load_dataset("demo-objects")
     demo-objects: 240 images, 6 classes
     """
+    check_switch("group_near_copies", group_near_copies)
+    options = TableOptions(file_column, label_column, group_column, separator, encoding)
     root = locate(name_or_folder)
     files = visible_files(root)
     images = only_images(files)
@@ -55,10 +70,13 @@ def load_dataset(
         raise InputError(f"{root} holds no images. {LAYOUTS}")
 
     if table := Path(labels).expanduser() if labels else find_table(root, files):
-        records, skipped = read_labels(table, root, images)
+        records, skipped = read_labels(table, root, images, options)
         reason = f"has no row in {table.name}"
+    elif options != TableOptions():
+        raise InputError(f"{root} has no label table for these options to read. Pass --labels.")
     else:
-        records, skipped = concept_lists(files) or class_folders(root, images), []
+        in_classes = {path: r for path, r in class_folders(root, images).items() if r.labels}
+        records, skipped = concept_lists(files) or in_classes, []
         reason = "is outside the folders of labelled images"
     if not records and allow_unlabelled:
         records = {path: Record() for path in images}
@@ -66,11 +84,14 @@ def load_dataset(
         skipped += [f"{_shown(path, root)} {reason}" for path in images if path not in records]
 
     dataset = assemble(root.name, records)
+    if dataset.is_test is None and dataset.classes:
+        warn_of_unused_split(root, dataset.paths)
     if max_images is not None:
         check_integer("max_images", max_images)
         dataset = dataset.capped(max_images, random_state)
     paths = dataset.paths
     facts = survey(paths) if skip_unreadable else require_readable(paths, SKIP_OPTION)
+    warn_of_remarks((_shown(path, root) for path in paths), facts)
     skipped += [
         f"{_shown(p, root)} {f.problem}" for p, f in zip(paths, facts, strict=True) if f.problem
     ]
@@ -81,7 +102,7 @@ def load_dataset(
         warn(f"Left out of {root.name}:{listing(skipped)}")
     if len(dataset.classes) < 2 and not (allow_unlabelled and len(dataset)):
         raise InputError(f"{root} has no labels, or only one class with images. {LAYOUTS}")
-    return dataset
+    return with_runs_as_groups(dataset) if group_near_copies else dataset
 
 
 def _shown(path: Path, root: Path) -> str:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.core.errors import listing, warn
+from bowlab.core.errors import MAX_LISTED, listing, warn
 from bowlab.learning.splits import largest_training_size
 from bowlab.reading.dataset import Dataset
+from bowlab.reading.near_copies import near_copies_apart
 from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import survey
 
@@ -54,7 +55,24 @@ def concerns(dataset: Dataset) -> list[Concern]:
                 f"width and height alone get {accuracy:.0%} right, where chance gets {chance:.0%}"
             )
             found.append(Concern(f"Image size gives the class away: {message}", []))
-    return found
+    return found + near_copies(dataset)
+
+
+def near_copies(dataset: Dataset) -> list[Concern]:
+    """The concern, if any, that runs of near copies fall on both sides of a split."""
+    found, by_chance = near_copies_apart(dataset)
+    # Collections of unrelated photographs have an excess of about a twentieth.
+    share = 0.12 if dataset.is_test is None else 0.06  # a given split parts only some neighbours
+    if found - by_chance <= max(share * len(dataset), 3 * np.sqrt(by_chance)):
+        return []
+    way_out = "Keep each run on one side with --group-near-copies (group_near_copies=True)."
+    if dataset.is_test is not None:
+        way_out = "The given split parts them: remove it, and pass --group-near-copies."
+    message = (
+        f"Neighbouring files are near copies, which flatters a held-out estimate: {found:,} of "
+        f"{len(dataset):,} images look most like a neighbour, where chance gives {by_chance:.0f}."
+    )
+    return [Concern(f"{message} {way_out}", [])]
 
 
 def _accuracy_from_size(dataset: Dataset, sizes: list[tuple[int, int]]) -> tuple[float, float]:
@@ -78,14 +96,18 @@ def warn_of_concerns(dataset: Dataset) -> None:
         )
 
 
-def summarise(dataset: Dataset) -> str:
-    """What `bowlab check` prints: classes, sizes, and whatever could make an accuracy mislead."""
+def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
+    """What `bowlab check` prints: classes, sizes, and whatever could make an accuracy mislead.
+
+    Each concern names up to `limit` files; with None, all.
+    """
+    counts = (f"{n:6,}  {name}" for name, n in dataset.counts().items())
     sizes = np.array([(fact.width, fact.height) for fact in survey(dataset.paths)])
     by_area = sizes[np.argsort(sizes.prod(axis=1), kind="stable")]
     least, median, most = (f"{w} x {h}" for w, h in by_area[[0, len(sizes) // 2, -1]])
     lines = [
         repr(dataset),
-        "Images per class:" + listing(f"{n:6,}  {name}" for name, n in dataset.counts().items()),
+        "Images per class:" + listing(counts, limit=None),
         f"Sizes: smallest {least}, median {median}, largest {most}.",
     ]
     if n_large := (sizes.max(axis=1) > MAX_SIDE).sum():
@@ -96,6 +118,8 @@ def summarise(dataset: Dataset) -> str:
         )
     found = concerns(dataset)
     if dataset.skipped:
-        found.insert(0, Concern(f"Files left out: {len(dataset.skipped)}", list(dataset.skipped)))
-    lines += [concern.summary + listing(concern.files) for concern in found]
+        found.insert(0, Concern(f"Files left out: {len(dataset.skipped):,}", list(dataset.skipped)))
+    lines += [concern.summary + listing(concern.files, limit) for concern in found]
+    if limit and any(len(concern.files) > limit for concern in found):
+        lines.append("`bowlab check --all` names every file.")
     return "\n".join(lines if found else [*lines, "No unreadable, flat or identical images."])

@@ -1,4 +1,5 @@
 import io
+import os
 import shutil
 
 import numpy as np
@@ -107,3 +108,31 @@ def test_encodings_refuses_groups_too_few_to_validate(cli, tmp_path):
     code, _, said = cli("run", "encodings", *options, "--out", tmp_path / "out")
     assert code == 1
     assert "Raise n_train, or add groups" in said
+
+
+@pytest.fixture
+def train(cli, tmp_path):
+    """Train on classes with awkward names, into model.bowlab."""
+    write_images(tmp_path / "in", [f"{n}.png" for n in range(16)])
+    rows = "".join(f"{n},{'кот' if n % 2 else 'a;b'}\n" for n in range(16))
+    (tmp_path / "in/labels.csv").write_text(f"file,label\n{rows}", encoding="utf-8")
+    options = "--separator", "none", "--words", 4, "--out", tmp_path / "model.bowlab"
+    return lambda *more: cli("train", tmp_path / "in", *options, *more)
+
+
+def test_train_moves_an_earlier_model_aside(train, tmp_path):
+    assert train()[0] == 0
+    first = (tmp_path / "model.bowlab").read_bytes()
+    code, said, _ = train("--seed", 2**32)
+    assert (code, "aside, to" in said) == (0, True)
+    assert (tmp_path / "model.1.bowlab").read_bytes() == first
+    assert bowlab.load(tmp_path / "model.bowlab").random_state == 2**32
+
+
+def test_predict_in_an_ascii_locale_with_an_ambiguous_class(train, tmp_path):
+    train()
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}
+    command = "predict", tmp_path / "model.bowlab", tmp_path / "in"
+    done = bowlab_process(*command, env=os.environ | locale)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "file,labels,a;b,кот")
+    assert "ambiguous" in done.stderr

@@ -49,6 +49,50 @@ def test_unusable_folders_show_the_layouts(tmp_path, names):
         assert len(load_dataset(tmp_path, allow_unlabelled=True)) == 2
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize(
+    ("folders", "n_test", "n_left_out"),
+    [
+        (["train/{}/images", "val/images", "test/images"], 0, 2),
+        (["train/{}", "test/unknown"], 0, 1),
+        (["train/{}", "val/{}", "test/test"], 2, 1),
+        (["train/images/{}", "test/images/{}"], 2, 0),
+        (["seg_train/seg_train/{}", "seg_test/seg_test/{}", "seg_pred/seg_pred"], 2, 1),
+        (["training_set/{}", "test_set/{}"], 2, 0),
+        (["train/{}", "test/cat", "extra"], 1, 1),
+        (["{}", "images"], 0, 1),
+    ],
+)
+def test_splits_and_containers_are_never_classes(tmp_path, folders, n_test, n_left_out):
+    names = {f"{folder.format(name)}/1.png" for folder in folders for name in ("cat", "dog")}
+    dataset = load_dataset(write_images(tmp_path, names))
+    assert dataset.classes == ["cat", "dog"]
+    assert (np.count_nonzero(dataset.is_test), len(dataset.skipped)) == (n_test, n_left_out)
+
+
+@pytest.mark.parametrize("folders", [["train", "test", "extra"], ["train/images", "val/images"]])
+def test_splits_with_no_classes_are_refused(tmp_path, folders):
+    with pytest.raises(InputError, match="These layouts work"):
+        load_dataset(write_images(tmp_path, [f"{folder}/1.png" for folder in folders]))
+
+
+@pytest.mark.parametrize("classes", [["bus", "train"], ["blood_test", "steam_train"]])
+def test_a_class_may_be_a_train(tmp_path, classes):
+    assert load_dataset(write_images(tmp_path, [f"{c}/1.png" for c in classes])).classes == classes
+
+
+def test_a_split_inside_the_classes_is_named(tmp_path):
+    write_images(tmp_path, [f"{c}/{side}/1.png" for c in "ab" for side in ("train", "test")])
+    with pytest.warns(InputWarning, match="not used as its split"):
+        assert load_dataset(tmp_path).classes == ["a", "b"]
+
+
+def test_a_table_takes_the_split_from_folders_of_no_class(tmp_path):
+    write_images(tmp_path, ["train/images/1.png", "train/images/2.png", "val/images/3.png"])
+    (tmp_path / "labels.csv").write_text("file,label\n1,a\n2,b\n3,a\n")
+    assert load_dataset(tmp_path).is_test.tolist() == [False, False, True]
+
+
 def test_a_stray_image_is_named(tmp_path):
     with pytest.warns(InputWarning, match=r"cover\.png is outside"):
         assert len(load_dataset(write_images(tmp_path, [*NAMES, "cover.png"]))) == 5

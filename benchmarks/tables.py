@@ -1,0 +1,46 @@
+"""Matching a label table to its images takes time in proportion to their number.
+
+Run it as `python -m benchmarks.tables`. It needs no dataset, and opens no image.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from bowlab.reading.label_table import TableOptions, read_labels
+
+SIZES = (3_000, 30_000)
+# Each image's path, and how its row names it.
+LAYOUTS = {
+    "distinct names": ("images/{}.png", "{}"),
+    "one name in many folders": ("case{}/image.png", "case{}/image.png"),
+    "paths from another machine": ("case{}/image.png", "D:\\scans\\case{}\\image.png"),
+}
+
+
+def seconds_to_match(n: int, path: str, cell: str, repeats: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        root, table = Path(folder), Path(folder) / "labels.csv"
+        images = [root / path.format(index) for index in range(n)]
+        rows = (f"{cell.format(index)},class{index % 10}" for index in range(n))
+        table.write_text("\n".join(["file,label", *rows]), encoding="utf-8")
+        times = []
+        for _ in range(repeats):
+            start = time.process_time()
+            records, _ = read_labels(table, root, images, TableOptions())
+            times.append(time.process_time() - start)
+    if [records[image].labels for image in images] != [{f"class{i % 10}"} for i in range(n)]:
+        raise SystemExit("The table was matched wrongly.")
+    return median(times)
+
+
+def main(repeats: int = 5) -> None:
+    print(f"| table | {SIZES[0]:,} images | {SIZES[1]:,} images | ratio |\n|---|---|---|---|")
+    for name, layout in LAYOUTS.items():
+        few, many = (seconds_to_match(n, *layout, repeats) for n in SIZES)
+        print(f"| {name} | {few:.3f} s | {many:.3f} s | {many / few:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
