@@ -14,7 +14,10 @@ def parse_value(text: str) -> Any:
 
 
 def read_parameter_file(path: Path) -> dict[str, Any]:
-    values = _yaml(path.read_bytes(), str(path)) or {}
+    content = path.read_bytes()
+    if re.search("(?m)(^|[:,-]) *\xa0".encode(), content):  # YAML takes it for part of a word
+        raise InputError(f"{path} has no-break spaces, as pasted text can. Retype its spaces.")
+    values = _yaml(content, str(path)) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold lines of the form `name: value`.")
     return values

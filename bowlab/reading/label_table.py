@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from bowlab.core.errors import InputError, listing, suggestion, warn
@@ -21,7 +22,6 @@ _ROLES = {
 _NUMBERED_LABEL = r"(label|class|category)(id|index|idx|no|number)s?"  # used for want of names
 _NO_VALUE = re.compile(rf"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)|{UNCALCULATED}")
 _FORMS = "Its columns must be file and label, or file and a 0/1 column per label."
-_NAME_LABELS = "Name the column of labels with --label-column (label_column=), or head it label."
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,8 @@ def _read_columns(
             f"{table} has no header row with a {options.file_column or 'file'} column and another. "
             f"{_FORMS} Name a file column of another heading with --file-column (file_column=)."
         )
+    if not sheet[1]:
+        raise InputError(f"{table} has no rows below its header.")
     header = [re.sub(r"^Unnamed: \d+$", "", name) for name in sheet[0]]  # pandas' row numbers
     columns = defaultdict(list)
     for index, name in enumerate(header):
@@ -170,7 +172,8 @@ def _labels(
         numbered = [c for c in others if re.fullmatch(_NUMBERED_LABEL, _word(header[c]))]
         if not (named := others if len(others) == 1 else numbered):
             return _ticked_labels(table, header, rows, others)
-        warn(f"The labels of {table.name} were taken from {header[named[0]]}. {_NAME_LABELS}")
+        taken = f"The labels of {table.name} were taken from {header[named[0]]}"
+        warn(f"{taken}. If that names patients, slides or videos, pass it as --group-column.")
     if len({re.sub(r"\d", "", header[column]).lower() for column in named}) > 1:
         names = " and ".join(header[column] for column in named)
         raise InputError(
@@ -189,17 +192,14 @@ def _ticked_labels(
 ) -> tuple[list[int], list[set[str]]]:
     ticked = [c for c in others if any(tick(row[c]) or row[c] == UNCALCULATED for _, row in rows)]
     _require_values(table, header, rows, ticked)
-    cells = ((number, header[c], row[c]) for number, row in rows for c in ticked)
-    odd = (
-        f": in row {n}, {name} is {text!r}, not 0 or 1"
-        for n, name, text in cells
-        if tick(text) is None
-    )
-    if (reason := next(odd, "")) or not ticked:
-        raise InputError(
-            f"{table} has no label column among: {', '.join(header[c] for c in others)}. "
-            f"{_NAME_LABELS} Nor has it a 0/1 column per label{reason}."
-        )
+    way_out = f"{_FORMS} Or name the label column with --label-column (label_column=), from among: "
+    way_out += ", ".join(header[column] for column in others)
+    if not ticked:
+        raise InputError(f"{table} has no label column. {way_out}")
+    for (number, row), column in product(rows, ticked):
+        if tick(row[column]) is None:
+            cell = f"{header[column]} is {row[column]!r}"
+            raise InputError(f"In row {number} of {table}, {cell}, not 0 or 1. {way_out}")
     if twins := case_twins({header[column] for column in ticked}):
         raise InputError(f"Labels in {table} differ only in case. Spell each one way:{twins}")
     return ticked, [{header[c] for c in ticked if tick(row[c])} for _, row in rows]

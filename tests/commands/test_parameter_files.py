@@ -23,6 +23,7 @@ def test_values_mean_what_people_mean(tmp_path, text, value):
     ("content", "cause"),
     [
         (b"step: 1\nstep: 2\n", "sets step twice"),
+        ("datasets: [a,\xa0b]\n".encode(), "no-break spaces"),
         (b"step = 1\n", "name: value"),
         ("datasets: [café]\n".encode("cp1252"), "not UTF-8"),
     ],

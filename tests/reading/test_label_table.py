@@ -94,6 +94,7 @@ def test_rows_without_images_and_images_without_rows_are_named(read):
         ("file,label\na,x\nb,#N/A\n", "row 3: label is #N/A"),
         ('file,label\na,"[0, 1, 0]"\nb,"[1, 0, 0]"\n', "names no label"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
+        ("file,label\n", "no rows below"),
         ("file,label\nother.png,x\n", "No row"),
         ('file,label\na,"x\nb,y\n', "Close its quote"),
     ],
