@@ -5,6 +5,8 @@ Run it as `python -m benchmarks.tables`. It needs no dataset, and opens no image
 
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -25,11 +27,9 @@ def seconds_to_match(n: int, path: str, cell: str, repeats: int) -> float:
         images = [root / path.format(index) for index in range(n)]
         rows = (f"{cell.format(index)},class{index % 10}" for index in range(n))
         table.write_text("\n".join(["file,label", *rows]), encoding="utf-8")
-        times = []
-        for _ in range(repeats):
-            start = time.process_time()
-            records, _ = read_labels(table, root, images, TableOptions())
-            times.append(time.process_time() - start)
+        match = partial(read_labels, table, root, images, TableOptions())
+        records, _ = match()
+        times = timeit.repeat(match, timer=time.process_time, repeat=repeats, number=1)
     if [records[image].labels for image in images] != [{f"class{i % 10}"} for i in range(n)]:
         raise SystemExit("The table was matched wrongly.")
     return median(times)

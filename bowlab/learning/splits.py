@@ -14,7 +14,7 @@ from bowlab.core.seeds import as_32_bits, derive_seed
 from bowlab.reading.dataset import Dataset
 
 _NEAR_ENOUGH = 0.03  # of the images, between a part and its share
-_MOST_MOVED = 200  # groups; any smaller ones only take their places
+_PASSES, _PARTNERS = 4, 40  # to swap a group with; the groups are in a random order
 
 
 class Split(NamedTuple):
@@ -68,23 +68,20 @@ def _rebalance(
     def cost(holding: NDArray[np.float64], share: NDArray[np.float64]) -> NDArray[np.float64]:
         return ((holding / totals - share[:, None]) ** 2 + (holding == 0)) @ weights
 
-    # A move is a swap with one of these empty groups, of which each part has one.
-    offers = np.vstack([counts, np.zeros_like(held)])
-    largest_first = np.argsort(-counts[:, -1], kind="stable")[:_MOST_MOVED]
-    improved = True
-    while improved:
-        improved = False
-        for group in largest_first:
-            here, there = parts[group], np.r_[parts, np.arange(len(wanted))]
-            change, now = offers - counts[group], cost(held, wanted)
+    for _ in range(_PASSES):
+        for group in np.argsort(-counts[:, -1], kind="stable"):
+            partners = (group + np.arange(1, min(_PARTNERS, len(parts)))) % len(parts)
+            # A move is a swap for nothing, which every part offers.
+            change = np.vstack([counts[partners], np.zeros_like(held)]) - counts[group]
+            here, there = parts[group], np.r_[parts[partners], np.arange(len(wanted))]
             after = cost(held[here] + change, wanted[[here]])
             after += cost(held[there] - change, wanted[there])
+            now = cost(held, wanted)
             gains = np.where(there == here, 0, now[here] + now[there] - after)
-            if gains[best := gains.argmax()] > 1e-6:
+            if gains[best := gains.argmax()] > 1e-9:
                 held[here] += change[best]
                 held[there[best]] -= change[best]
-                parts[group], improved = there[best], True
-                parts[best : best + 1] = here  # nothing, for an empty group
+                parts[group], parts[partners[best : best + 1]] = there[best], here
 
 
 def split_dataset(

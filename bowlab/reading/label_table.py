@@ -34,6 +34,11 @@ class TableOptions:
     separator: str | None = None
     encoding: str | None = None
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not (value and isinstance(value, str)):
+                raise InputError(f"{name} must be some text, not {value!r}.")
+
     @property
     def headings(self) -> dict[str, str]:
         named = {"file": self.file_column, "label": self.label_column, "group": self.group_column}
@@ -134,7 +139,7 @@ def _read_columns(
             raise InputError(f"{table} has {len(columns[role])} {role} columns. Keep one.")
 
     width = max(index for index, name in enumerate(header) if name) + 1
-    joint = {None: ";", "none": ", "}.get(options.separator, options.separator or ";")
+    joint = ", " if options.separator == "none" else options.separator or ";"
     for number, row in sheet[1]:
         extra = [cell for cell in row[width:] if cell]
         if extra and width - 1 not in columns["label"]:

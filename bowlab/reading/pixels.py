@@ -105,8 +105,8 @@ def look_of(grey: Pixels) -> list[float]:
     """What a shift hardly changes: five grey levels, and the contrast by direction and scale."""
     small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
     small *= 1 if grey.dtype == np.uint8 else 255
-    ranks = (np.array([0.02, 0.25, 0.5, 0.75, 0.98]) * small.size).astype(int)
-    numbers = list(np.sort(small, axis=None)[ranks] + 5)
+    ranks = [int(share * small.size) for share in (0.02, 0.25, 0.5, 0.75, 0.98)]
+    numbers = list(np.sort(small, axis=None)[ranks] + 5)  # the offsets steady the logarithm
     for side in (64, 32, 16, 8):
         level = cv2.resize(small, (side, side), interpolation=cv2.INTER_AREA)
         a, b, c, d = level[:-1, :-1], level[:-1, 1:], level[1:, :-1], level[1:, 1:]

@@ -55,7 +55,7 @@ def concerns(dataset: Dataset) -> list[Concern]:
                 f"width and height alone get {accuracy:.0%} right, where chance gets {chance:.0%}"
             )
             found.append(Concern(f"Image size gives the class away: {message}", []))
-    return found + near_copies(dataset)
+    return found + near_copies(dataset) if dataset.classes else found
 
 
 def near_copies(dataset: Dataset) -> list[Concern]:

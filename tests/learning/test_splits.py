@@ -75,6 +75,12 @@ def test_unequal_groups_get_the_share_that_was_asked(seed, classes_per_group):
     assert all(abs(is_test[y == label].mean() - 0.25) <= 0.06 for label in (0, 1))
 
 
+def test_many_small_groups_make_way_for_a_large_one():
+    groups = np.r_[np.zeros(900, int), np.arange(2100)]
+    parts = stratify(np.arange(3000)[:, None] % 2 == [0, 1], [1, 1, 1], groups, seed=0)
+    assert abs(np.bincount(parts) - 1000).max() <= 30
+
+
 def test_a_share_that_the_groups_rule_out_is_named(textures):
     halves = replace(textures, groups=np.arange(280) % 2)
     with pytest.warns(InputWarning, match="has 50% of demo-textures, not 25%"):

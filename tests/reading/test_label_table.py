@@ -178,6 +178,8 @@ def test_options_name_the_columns(read, cli, tmp_path):
     assert "2 classes, 2 groups" in cli("check", tmp_path, *flags)[1]
     with pytest.raises(InputError, match="Did you mean 'Patient ID'"):
         read(content, **options | {"group_column": "Patient"})
+    with pytest.raises(InputError, match="separator must be some text"):
+        read(content, separator="")
     with pytest.raises(InputError, match="no label table"):
         load_dataset(tmp_path / "img", group_column="patient")
 
