@@ -36,6 +36,7 @@ _HOMES = {
     "accuracies": "learning.linear",
     "classify_splits": "learning.linear",
     "draw_splits": "learning.splits",
+    "evaluate": "learning.evaluation",
     "f_measure": "learning.thresholds",
     "fuse": "learning.fusion",
     "load": "learning.storage",

@@ -28,6 +28,9 @@ def photos(textures, tmp_path, monkeypatch):
         folder = tmp_path / ("photos/" + path.parent.name if row % 5 else "new-photos")
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder / f"{row}.png")
+        if row % 5 == 0:
+            (tmp_path / "labelled-photos" / path.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, tmp_path / "labelled-photos" / path.parent.name)
 
 
 def test_your_images(photos, tmp_path):
@@ -38,6 +41,7 @@ def test_your_images(photos, tmp_path):
         assert (program, done.returncode) == ("bowlab", 0), done.stderr
         printed[arguments[0]] = done.stdout
     assert len(printed["predict"].splitlines()) == 1 + 12
+    assert "12 images: accuracy" in printed["evaluate"]
     assert (tmp_path / "results/explore/explore.html").exists()
     for code in blocks("docs/your-images.md", "python"):
         exec(code, {})

@@ -51,17 +51,19 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("run", "Run notebooks, and save their figures and tables.", work)
     add("notebooks", nargs="*", metavar="NOTEBOOK", help="a name or an .ipynb file (default: all)")
-    add("--preset", choices=["demo", "paper"], default="demo", help="default: demo")
+    add("--preset", choices=["demo", "paper", "published"], default="demo", help="default: demo")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="default: results")
     repeatable = {"action": "append", "default": []}
     pair = {"nargs": 2, "metavar": ("NAME", "VALUE")}
     add("-p", dest="parameter", help="set a parameter; the value is YAML", **pair, **repeatable)
     add("-f", dest="file", type=Path, metavar="FILE", help="parameters in YAML", **repeatable)
 
-    add = command("report", "Redraw saved results as one page, figures and tables.")
+    add = command("report", "Show saved results as one page, figures and tables.")
     add("results", nargs="?", metavar="RESULTS", help="a run's --out (default: the published run)")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="writes DIR/report")
     add("--width", type=float, default=7.0, metavar="INCHES", help="of figures (default: 7)")
+    add("--height", type=float, metavar="INCHES", help="of figures (default: what each needs)")
+    add("--font", metavar="FAMILY", help="an installed one, such as STIXGeneral")
     add("--font-size", type=float, default=8.5, metavar="POINTS", help="default: 8.5")
     add("--greyscale", action="store_true", help="for print")
     shown = {"nargs": 2, "metavar": ("NAME", "SHOWN")}
@@ -89,9 +91,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--max-images", type=_positive, metavar="N", help="a stratified cap")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
 
-    add = command("predict", "Print each image's classes and scores as CSV.", skip, work)
-    add("model", type=Path, metavar="MODEL")
+    model = argparse.ArgumentParser(add_help=False, parents=[skip, work])
+    model.add_argument("model", type=Path, metavar="MODEL")
+    model.add_argument("--descriptor", metavar="module:Name", help="if the model has your own")
+
+    add = command("predict", "Print each image's classes and scores as CSV.", model)
     add("images", type=Path, nargs="+", metavar="IMAGE_OR_FOLDER")
+
+    add = command("evaluate", "Measure a model on labelled images.", model, folder)
+    add("--out", type=Path, default=Path("results"), metavar="DIR", help="writes DIR/evaluate")
 
     add = command("fetch", "Download a dataset.", data)
     add("dataset", metavar="DATASET", help="caltech101, scenes15, mirflickr25k or mirflickr3k")

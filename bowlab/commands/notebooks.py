@@ -65,8 +65,12 @@ def _find(name: str, shipped: Mapping[str, Path]) -> Path:
 
 
 def _preset(path: Path, preset: str) -> dict[str, Any]:
-    """The demo is each notebook's defaults. Other presets lie beside the notebook, or ship."""
+    """The demo is each notebook's defaults. Other presets lie beside the notebook, or ship.
+
+    `published` holds only what it changes in `paper`.
+    """
+    base = _preset(path, "paper") if preset == "published" else {}
     for folder in (path.parent, NOTEBOOKS):
         if (file := folder / "presets" / preset / f"{short_name(path)}.yaml").is_file():
-            return read_parameter_file(file)
-    return {}
+            return base | read_parameter_file(file)
+    return base

@@ -13,15 +13,22 @@ from bowlab.learning.storage import load
 from bowlab.reading.layouts import only_images, visible_files
 from bowlab.reading.loading import SKIP_OPTION
 from bowlab.reading.survey import as_images, problems, require_readable, survey, warn_of_remarks
+from bowlab.study.inputs import named_descriptor
 
 
-def main(options: Namespace) -> int:
-    model = load(options.model)
+def load_model(options: Namespace) -> CodebookEnsemble:
+    own = options.descriptor and named_descriptor(options.descriptor)
+    model = load(options.model, descriptor=own)
     if not isinstance(model, CodebookEnsemble):
         kind = type(model).__name__
         raise InputError(
             f"{options.model} holds a {kind}, which names no classes. Use `bowlab train`."
         )
+    return model
+
+
+def main(options: Namespace) -> int:
+    model = load_model(options)
     paths: list[Path] = []
     for given in options.images:
         if not (found := only_images(visible_files(given)) if given.is_dir() else [given]):

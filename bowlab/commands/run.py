@@ -26,7 +26,7 @@ from bowlab.reading.catalogue import MissingDataset, locate
 from bowlab.study.folders import publish
 from bowlab.study.parameters import STAGING, check_out
 
-FETCHED_UNASKED = ("caltech101", "scenes15")  # by the paper preset; MIRFLICKR's 3 GB never is
+FETCHED_UNASKED = ("caltech101", "scenes15")  # for real presets; MIRFLICKR's 3 GB never is
 
 
 def main(options: Namespace) -> int:
@@ -37,7 +37,7 @@ def main(options: Namespace) -> int:
     jobs = plan_jobs(options.notebooks, options.preset, given)
     check_out(options.out)
     dask_client()  # a scheduler that does not answer is refused now
-    jobs = _with_datasets(jobs, may_fetch=options.preset == "paper")
+    jobs = _with_datasets(jobs, may_fetch=options.preset != "demo")
 
     failed = []
     for number, job in enumerate(jobs, 1):
@@ -116,7 +116,7 @@ def _execute(job: Job, out: Path) -> bool:
         finally:
             del os.environ[STAGING]
         _write_record(notebook, job, executed)
-        publish(staging, target)
+        target = publish(staging, target)
     (out / f"{job.name}.failed.ipynb").unlink(missing_ok=True)
     print(f"      {tqdm.format_interval(time.perf_counter() - start)}  {target}", flush=True)
     return True

@@ -1,16 +1,17 @@
 """`bowlab train`: a model file, and an honest estimate of how good the model is."""
 
+import warnings
 from argparse import Namespace
 
 import numpy as np
-from scipy.stats import norm
 from sklearn.base import clone
 
 from bowlab.commands.check import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
 from bowlab.core.seeds import derive_seed
-from bowlab.learning.ensemble import CodebookEnsemble
+from bowlab.learning.ensemble import UNSORTED, CodebookEnsemble
+from bowlab.learning.evaluation import evaluate
 from bowlab.learning.recipes import RECIPES
 from bowlab.learning.splits import split_dataset
 from bowlab.learning.storage import is_saved_file, save
@@ -42,12 +43,14 @@ def main(options: Namespace) -> int:
     unfitted = CodebookEnsemble(**settings, random_state=options.seed)
     unfitted._fits_that_fit(len(final))
 
+    warnings.filterwarnings("ignore", UNSORTED)  # no scorer of scikit-learn's meets them
+
     def fit(part: Dataset) -> CodebookEnsemble:
         return clone(unfitted).fit(part.paths, part.y, part.groups, part.classes)
 
     model = fit(train)
     print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")
-    print((_f1 if dataset.multilabel else _accuracy)(model, train, test), flush=True)
+    print(f"  {evaluate(model, test)}\n  {_baseline(train, test)}", flush=True)
     if near_copies(dataset):
         print("  Near copies on both sides flatter this estimate; see --group-near-copies.")
     with scratch_beside(options.out) as scratch:
@@ -59,33 +62,12 @@ def main(options: Namespace) -> int:
     return 0
 
 
-def _accuracy(model: CodebookEnsemble, train: Dataset, test: Dataset) -> str:
-    right = model.predict(test.paths) == model.classes_[test.y]
-    # A group's images may all be right or wrong together, so it counts about once (Kish's size).
-    sizes = np.ones(len(test)) if test.groups is None else np.bincount(test.groups)
-    low, high = _wilson_interval(right.mean(), sizes.sum() ** 2 / (sizes**2).sum())
-    by_class = np.mean([right[test.y == label].mean() for label in np.unique(test.y)])
-    guess = np.mean(test.y == np.bincount(train.y).argmax())
-    caveat = "" if test.groups is None else f", from {len(set(test.groups))} groups"
-    return (
-        f"  accuracy {right.mean():.1%} (95% interval {low:.1%} to {high:.1%}{caveat})\n"
-        f"  mean over classes {by_class:.1%}; always guessing the commonest class gets {guess:.1%}"
-    )
-
-
-def _wilson_interval(share: float, n: float) -> tuple[float, float]:
-    """At 95%. SciPy's takes only a whole n."""
-    pull = norm.ppf(0.975) ** 2 / n
-    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return max(0, (middle - reach) / (1 + pull)), (middle + reach) / (1 + pull)
-
-
-def _f1(model: CodebookEnsemble, train: Dataset, test: Dataset) -> str:
-    decisions, frequencies = model.predict(test.paths), train.y.mean(axis=0)
-    lines = []
+def _baseline(train: Dataset, test: Dataset) -> str:
+    if not train.multilabel:
+        guess = np.mean(test.y == np.bincount(train.y).argmax())
+        return f"always guessing the commonest class gets {guess:.1%}"
+    frequencies, f1 = train.y.mean(axis=0), []
     for average in AVERAGES:
         cuts = optimize_thresholds(np.tile(frequencies, (len(train), 1)), train.y, average)
-        guess = f_measure(test.y, np.tile(frequencies >= cuts, (len(test), 1)), average)
-        ours = f_measure(test.y, decisions, average)
-        lines.append(f"  {average} F1 {ours:.1%}; frequencies alone get {guess:.1%}")
-    return "\n".join(lines)
+        f1.append(f_measure(test.y, np.tile(frequencies >= cuts, (len(test), 1)), average))
+    return "frequencies alone get {:.1%} and {:.1%}".format(*f1)

@@ -115,7 +115,7 @@ def time_figure(results: pd.DataFrame, look: Look) -> Figure:
         leader = {"arrowstyle": "-", "color": "#e0e0e0", "linewidth": 0.5, "relpos": (0, 0.5)}
         beside = {"textcoords": "axes fraction", "va": "center", "size": 0.8 * look.font_size}
         for rank, (name, _, *point) in enumerate(recipes.sort_values("score").itertuples()):
-            place = 1.06, (rank + 0.5) / len(recipes)
+            place = 1.03, (rank + 0.5) / len(recipes)
             axes.annotate(name, point, place, arrowprops=leader, **beside)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color="grey")

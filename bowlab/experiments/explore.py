@@ -10,10 +10,12 @@ __all__ = ["confusion", "table"]
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Each class's F1 on the held-out images."""
-    rows = results.filter(["seed", "dataset", "class", "n_test", "f1"])
-    rows = rows.assign(dataset=rows.dataset.map(title), f1=(100 * rows.f1).round(1))
-    return rows.rename(columns={"n_test": "test images", "f1": "F1 (%)"})
+    """Each class's F1 and, where they were measured, its precision and recall."""
+    headings = {"precision": "precision (%)", "recall": "recall (%)", "f1": "F1 (%)"}
+    percents = (100 * results.filter(list(headings))).round(1).rename(columns=headings)
+    names = results.filter(["seed", "dataset", "class", "n_test"])
+    names = names.assign(dataset=names.dataset.map(title)).rename(columns={"n_test": "test images"})
+    return pd.concat([names, percents.astype(object).where(percents.notna(), "")], axis=1)
 
 
 @styled

@@ -16,7 +16,9 @@ from bowlab.features.projection import Projection
 from bowlab.features.sift import DenseSIFT
 from bowlab.features.vectors import as_mixture, as_vectors
 from bowlab.features.words import Mixture
+from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.reading.pixels import MAX_SIDE
+from bowlab.reading.survey import as_images
 
 
 @renamed("sift", "descriptor")
@@ -56,6 +58,16 @@ class Codebook:
             )
         object.__setattr__(self, "words", words)
         object.__setattr__(self, "mixture", as_mixture(self.mixture, words))
+
+    def describe(self, image: ImageLike) -> tuple[NDArray[np.float32], NDArray[Any]]:
+        """An image's frames at `max_side`, and its descriptors as they meet the words."""
+        (how,), (picture,) = describers_of([self]), as_images([image])
+        pixels = load_pixels(picture, self.max_side, getattr(how.descriptor, "rgb", False))
+        frames, descriptors = map(np.asarray, how.descriptor.describe(pixels))
+        if self.projection:
+            positions = (frames[:, :2] + 0.5) / pixels.shape[1::-1]
+            return frames, self.projection.apply(descriptors, positions)
+        return frames, descriptors
 
     def __len__(self) -> int:
         return len(self.words)

@@ -27,7 +27,7 @@ from bowlab.learning.members import Members, rbf_kernels_that_fit, train_members
 from bowlab.learning.splits import warn_of_rare
 from bowlab.learning.thresholds import as_indicators, f_measure, mean_class_accuracy
 from bowlab.reading.images import ImageLike
-from bowlab.reading.survey import as_images
+from bowlab.reading.survey import as_images, content_key
 
 UNSORTED = "These classes are not in sorted order"
 _SCORED_AT_ONCE = 2**25  # numbers in the bags of the images being classified
@@ -127,6 +127,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         self.classes_, self.multilabel_, self.codebooks_ = names, np.ndim(y) == 2, codebooks
         self.detectors_, self.held_out_ = members.detectors, members.held_out
         self.thresholds_, self.member_thresholds_ = fusion.thresholds_, fusion.member_thresholds_
+        self.training_keys_ = _short_keys(images)
         fused = fusion.scores(members.held_out)
         self.validation_score_ = (
             f_measure(truth, fused >= self.thresholds_, self.average)
@@ -134,6 +135,16 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             else mean_class_accuracy(truth.argmax(axis=1), fused.argmax(axis=1))
         )
         return self
+
+    def trained_on(self, X: Iterable[ImageLike]) -> NDArray[np.bool_]:
+        """Which of these images it was fitted on, by content. A version-1 file does not know."""
+        check_is_fitted(self)
+        return np.isin(_short_keys(as_images(X)), getattr(self, "training_keys_", []))
+
+    def member_bags(self, X: Iterable[ImageLike]) -> list[NDArray[np.float32]]:
+        """For each member, the bags that its SVMs see."""
+        check_is_fitted(self)
+        return self._encode(X, self.codebooks_)
 
     def member_scores(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
         """(members, n, classes) in 0 to 1, before they are fused."""
@@ -143,7 +154,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         images, members = as_images(X), Members(self.detectors_, np.empty(0))
         size = CHUNK * max(4, _SCORED_AT_ONCE // sum(map(self._width, self.codebooks_)) // CHUNK)
         parts = [images[start : start + size] for start in range(0, max(len(images), 1), size)]
-        return np.hstack([members.scores(self._encode(part, self.codebooks_)) for part in parts])
+        return np.hstack([members.scores(self.member_bags(part)) for part in parts])
 
     def predict_proba(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
         """Fused scores (n, classes) in 0 to 1. When single-label, rows are scaled to sum to 1."""
@@ -192,6 +203,10 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         cells = sum(side**2 for side in pyramid_sides(self.pyramid))
         width = self.n_members * self.n_words * per_word * cells
         return min(rbf_kernels_that_fit(n_images), bags_that_fit(n_images, width))
+
+
+def _short_keys(images: Sequence[ImageLike]) -> NDArray[np.int64]:
+    return np.array([int(content_key(image)[:15] or "0", 16) for image in images], np.int64)
 
 
 def _binarise(

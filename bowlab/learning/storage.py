@@ -57,6 +57,7 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
             arrays |= {
                 "thresholds": thing.thresholds_,
                 "member_thresholds": thing.member_thresholds_,
+                "training_keys": getattr(thing, "training_keys_", np.empty(0, np.int64)),
             }
             for member, detectors in enumerate(thing.detectors_):
                 arrays |= {f"svm{member}/{name}": part for name, part in vars(detectors).items()}
@@ -150,6 +151,7 @@ def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
     model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
     model.codebooks_, model.validation_score_ = codebooks, header["validation_score"]
+    model.training_keys_ = arrays.get("training_keys", np.empty(0, np.int64))
     members = range(len(codebooks))
     model.detectors_ = [as_detectors(under(f"svm{member}/"), model.kernel) for member in members]
     if not model._scores([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:

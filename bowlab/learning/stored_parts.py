@@ -54,7 +54,8 @@ class Handed:
             keywords = ", ".join(f"{role}=..." for role in dict.fromkeys(self.missing.values()))
             raise InputError(
                 f"{path} was made with {parts}{f', not with {spare}' if spare else ''}. A file "
-                f"holds no code, so hand that in: bowlab.load(path, {keywords})."
+                f"holds no code, so hand that in: bowlab.load(path, {keywords}), or for a command, "
+                "--descriptor module:Name."
             )
         if spare:
             raise InputError(f"{path} was not made with {spare}. Load it without.")

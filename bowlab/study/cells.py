@@ -130,7 +130,9 @@ class Cells:
             value = self.variables.get(name)
             self.settings.pop(name, None)
             self.stamps.pop(name, None)
-            if name in settings or (not stamps and is_setting(value)):
+            by_hand = all(stamp.name == name for stamp in stamps)  # or from itself alone
+            is_looped = re.search(rf"\bfor\b[\w\s,()]*\b{name}\b[\w\s,()]*\bin\b", source)
+            if name in settings or (by_hand and is_setting(value) and not is_looped):
                 known = is_replay and name in settings
                 self.settings[name] = as_text(settings[name] if known else value)
             elif not _is_tool(value):

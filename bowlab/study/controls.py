@@ -1,43 +1,44 @@
-"""Sliders that redraw a figure in JupyterLab, and leave a still picture everywhere else."""
+"""Controls that redraw a figure in JupyterLab, and leave a still picture everywhere else."""
 
 import base64
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib as mpl
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
 
-from bowlab.study.style import STYLE
+from bowlab.study.style import STYLE, Look, figure_files
 
 
 def interact(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
-    """Show ``draw(name=value, ...)``, with a slider over each name's `choices`.
+    """Show ``draw(name=value, ...)``, with a slider for each range of `choices`, or else a menu.
 
-    The first picture is also stored in the notebook, so that a batch run and its HTML show it.
+    The picture is an ordinary output, so it is saved with the notebook, and a batch run shows it.
     """
     import ipywidgets
 
-    sliders = {
-        name: ipywidgets.SelectionSlider(
-            options=list(values), description=name, continuous_update=False
-        )
-        for name, values in choices.items()
-    }
-    picture = ipywidgets.Image(format="png", layout={"max_width": "770px"})
+    controls = {}
+    for name, values in choices.items():
+        if isinstance(values, range):  # its number can be typed, too
+            ends = {"value": values[0], "min": min(values), "max": max(values)}
+            controls[name] = ipywidgets.IntSlider(**ends, step=abs(values.step))
+            controls[name].continuous_update = False
+        else:
+            controls[name] = ipywidgets.Dropdown(options=list(values))
+        controls[name].description = name
 
-    def redraw(_change: Any = None) -> None:
+    def picture() -> dict[str, str]:
         with mpl.rc_context(STYLE):
-            figure = draw(**{name: slider.value for name, slider in sliders.items()})
-            figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
-        picture.value = buffer.getvalue()
+            figure = draw(**{name: control.value for name, control in controls.items()})
+        (png,) = figure_files("", figure, Look(), ["png"], dpi=110).values()
+        return {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
 
-    for slider in sliders.values():
-        slider.observe(redraw, "value")
-    redraw()
-    box = ipywidgets.VBox([ipywidgets.HBox(list(sliders.values())), picture])
-    # JupyterLab prefers the live view; what has no widgets falls back on the PNG.
+    first, place = picture(), DisplayHandle()
+    for control in controls.values():
+        control.observe(lambda _: place.update(picture(), raw=True), "value")
+    without_a_kernel = {"text/plain": f"Run this in JupyterLab to choose the {', '.join(choices)}."}
     display(
-        box._repr_mimebundle_() | {"image/png": base64.b64encode(picture.value).decode()}, raw=True
+        ipywidgets.HBox(list(controls.values()))._repr_mimebundle_() | without_a_kernel, raw=True
     )
+    place.display(first, raw=True)

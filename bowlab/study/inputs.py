@@ -16,26 +16,29 @@ from bowlab.reading.catalogue import MissingDataset
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
 from bowlab.reading.loading import load_dataset
+from bowlab.reading.near_copies import with_runs_as_groups
 from bowlab.study.parameters import check_values
-from bowlab.study.soundness import warn_of_concerns
+from bowlab.study.soundness import near_copies, warn_of_concerns
 
-LOADING = {"datasets": None, "max_images": None, "seed": 0, "skip_unreadable": False}
+LOADING: dict[str, Any] = {"datasets": None, "max_images": None, "seed": 0}
+LOADING |= {"skip_unreadable": False, "group_near_copies": False}
 
 
 def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list[Dataset]:
     given = LOADING | {name: parameters[name] for name in LOADING if name in parameters}
     check_values(given, LOADING)
-    sources: Any = given.pop("datasets")
-    seed: Any = given.pop("seed")
-    options: dict[str, Any] = {**given, "random_state": derive_seed(seed, "max_images")}
+    options = {name: given[name] for name in ("max_images", "skip_unreadable")}
+    options["random_state"] = derive_seed(given["seed"], "max_images")
     loaded: dict[str, Dataset] = {}
     absent = []
-    for source in dict.fromkeys(sources):
+    for source in dict.fromkeys(given["datasets"]):
         try:
             dataset = load_dataset(source, **options, allow_unlabelled=allow_unlabelled)
         except MissingDataset as error:
             absent.append(str(error))
             continue
+        if given["group_near_copies"] and near_copies(dataset):
+            dataset = with_runs_as_groups(dataset)
         if dataset.name in loaded:  # two folders of one name
             dataset = replace(dataset, name=f"{dataset.name} ({len(loaded) + 1})")
         loaded[dataset.name] = dataset

@@ -58,9 +58,7 @@ RULES: dict[str, Rule] = {
     "scales": _list_of(check_positive),
     "sigma": check_positive,
     "C": _optional(check_positive),
-    "skip_unreadable": check_switch,
-    "photograph": _optional(_text),
-    "results": _optional(_text),
+    **dict.fromkeys(["photograph", "results", "model", "recipe"], _optional(_text)),
     "out": _text,
 }
 _KINDS: dict[type, Rule] = {bool: check_switch, int: check_integer, float: check_positive}

@@ -1,6 +1,7 @@
 """Pictures of images, descriptors and words, for looking inside the pipeline."""
 
 import os
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -82,11 +83,9 @@ def contact_sheet(
 ) -> Figure:
     """Paths or arrays in a grid, each under its title."""
     side = WIDTH / columns
-    room = int(17 * side)  # characters
+    room = int(16 * side)  # characters
     labels = [
-        "\n".join(
-            line if len(line) <= room else f"{line[: room - 1]}…" for line in text.splitlines()
-        )
+        "\n".join(textwrap.fill(line, room) for line in text.splitlines())
         for text in ([""] * len(images) if titles is None else titles)
     ]
     headroom = 0.125 * max((len(label.splitlines()) for label in labels), default=0) + 0.04

@@ -68,7 +68,7 @@ class Study(Source):
 
     Parameters
     ----------
-    name : the results go to ``out/name``.
+    name : the results go to ``out/name``, which is the attribute `folder`.
     notebook_globals : pass ``globals()``. The plain values set so far are the parameters.
     **parameters : or name them yourself, as in a script.
     """
@@ -85,8 +85,8 @@ class Study(Source):
         if notebook_globals is None:
             check_names(self._injected, parameters, name)
         check_values(parameters, self._defaults | {"out": None})
-        self._name, self._out = name, Path(parameters.pop("out", "results")).expanduser()
-        check_out(self._out)
+        self._name, self.folder = name, Path(parameters.pop("out", "results")).expanduser() / name
+        check_out(self.folder.parent)
         self._parameters: dict[str, Any] = {
             name: copy(value) if isinstance(value, list | dict) else value
             for name, value in parameters.items()
@@ -143,7 +143,7 @@ class Study(Source):
     def load_datasets(self, allow_unlabelled: bool = False) -> list[Dataset]:
         """The `datasets` parameter, loaded. A named dataset that is absent is noted and skipped.
 
-        `max_images`, `seed` and `skip_unreadable` apply, if they are parameters.
+        The parameters `max_images`, `seed`, `skip_unreadable` and `group_near_copies` apply.
         """
         self._require_current(reads=False)
         datasets = inputs.load_datasets(self._parameters, allow_unlabelled)
@@ -239,7 +239,7 @@ class Study(Source):
         self._data.pop(key, None)
         if origin:
             self._data[key] = origin.data
-            home, function = origin.function.__module__, origin.function.__name__
+            home, function = str(origin.function.__module__), origin.function.__name__
             if home.startswith("bowlab.experiments."):
                 self._record["made_by"][key] = f"{home.rpartition('.')[2]}.{function}"
 
@@ -285,11 +285,10 @@ class Study(Source):
         if staging := os.environ.get(STAGING):
             _write(files, Path(staging))
             return
-        target = self._out / self._name
-        with scratch_beside(target) as scratch:
+        with scratch_beside(self.folder) as scratch:
             _write(files, scratch)
-            publish(scratch, target)
-        print(f"Saved in {target}")
+            self.folder = publish(scratch, self.folder.with_name(self._name))
+        print(f"Saved in {self.folder}")
 
 
 def _plain(value: Any) -> Any:

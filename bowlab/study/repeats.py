@@ -22,7 +22,7 @@ def pool_seeds(
     repeats = [column for column in repeats if column in results]
     results = results.dropna(subset=repeats)  # other notebooks' rows
     keys = [column for column in by if column in results] + repeats
-    if not results.duplicated(keys).any():
+    if not keys or not results.duplicated(keys).any():
         return results
     if {"folder", "seed"} <= set(results):
         # Without gather's own list, a setting is whatever holds for a whole folder.

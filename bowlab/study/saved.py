@@ -42,7 +42,7 @@ class SavedRun:
             table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path} ({error}). Run its notebook again.") from None
-        return table.map(from_spreadsheet).fillna(dict.fromkeys(texts, ""))
+        return table.fillna(dict.fromkeys(texts, "")).map(from_spreadsheet)
 
     def _inside(self, name: str) -> Path:
         if Path(name).anchor or ".." in Path(name).parts:

@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 import pandas as pd
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
@@ -21,7 +22,7 @@ def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
         (png,) = figure_files("", thing, Look(), ["png"], dpi=130).values()
         show_picture(png, thing)
     else:
-        display({"text/html": to_html(thing), "text/plain": thing.to_string(index=False)}, raw=True)
+        _emit({"text/html": to_html(thing), "text/plain": thing.to_string(index=False)})
     show_caption(caption)
 
 
@@ -29,14 +30,21 @@ def show_picture(png: bytes, figure: Figure | None = None) -> None:
     if figure and (pyplot := sys.modules.get("matplotlib.pyplot")):
         pyplot.close(figure)  # or Jupyter would show it a second time
     inches = figure.get_figwidth() if figure else int.from_bytes(png[16:20]) / 200
-    data: dict[str, Any] = {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
-    display(data, raw=True, metadata={"image/png": {"width": round(110 * inches)}})
+    size = {"image/png": {"width": round(110 * inches)}}
+    _emit({"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}, size)
 
 
 def show_caption(caption: str) -> None:
     html = f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>'
     if caption:
-        display({"text/html": html, "text/plain": caption}, raw=True)
+        _emit({"text/html": html, "text/plain": caption})
+
+
+def _emit(forms: dict[str, str], metadata: Any = None) -> None:
+    if get_ipython():
+        display(forms, raw=True, metadata=metadata)
+    else:
+        print(forms["text/plain"])
 
 
 def show_published(name: str, *figures: str) -> None:

@@ -3,7 +3,9 @@
 import io
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -16,7 +18,7 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
 
-from bowlab.core.errors import InputError, check_choice, check_positive, check_switch
+from bowlab.core.errors import InputError, check_choice, check_positive, check_switch, warn
 from bowlab.study.origins import recorded
 from bowlab.study.typesetting import write_beside
 
@@ -25,6 +27,7 @@ GREYS = ["#000000", "#666666", "#333333", "#808080", "#4d4d4d"]
 RED, GREY = COLOURS[1], "#8c8c8c"
 MARKERS = "o^sDvP<X>*"
 WIDTH, FONT_SIZE = 7.0, 8.5  # inches (the text width of a two-column page), and points
+_NO_GLYPH = "Glyph .* missing from|Matplotlib currently does not support"
 _NO_DATES: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
@@ -120,7 +123,8 @@ def styled(draw: Callable[[Any, Look], Figure]) -> Callable[..., Figure]:
     @recorded
     @wraps(draw)
     def drawn(results: Any, look: Look | None = None) -> Figure:
-        with mpl.rc_context((look := look or Look())._rc):
+        with mpl.rc_context((look := look or Look())._rc), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _NO_GLYPH)  # saving it will say so
             figure = draw(results, look)
         figure.set_figheight(look.height or figure.get_figheight())
         return figure
@@ -140,12 +144,27 @@ def figure_files(
         # matplotlib writes 10³ as mathematics, which we switch off.
         if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
             axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=LogFormatter())
-    with mpl.rc_context(look._rc | {"savefig.dpi": dpi}):
+    with mpl.rc_context(look._rc | {"savefig.dpi": dpi}), _one_note_on_glyphs():
         for suffix in suffixes:
             figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=_NO_DATES[suffix])
             files[f"figures/{name}.{suffix}"] = buffer.getvalue()
             figure.set_layout_engine("none")  # laying out takes half the time, and once will do
     return files
+
+
+@contextmanager
+def _one_note_on_glyphs() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", _NO_GLYPH)
+        yield
+    others = [one for one in caught if not re.match(_NO_GLYPH, str(one.message))]
+    for one in others:
+        warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    if len(others) < len(caught):
+        warn(
+            "The font lacks some characters of these names, so figures show boxes. Redraw them in "
+            "one that has them, with `bowlab report --font FAMILY`, or rename them with --name."
+        )
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str], look: Look | None = None) -> None:

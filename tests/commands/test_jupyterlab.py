@@ -46,13 +46,26 @@ def test_a_slider_changes_the_picture(lab, tmp_path):
         page.get_by_text("| Idle").wait_for()
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         page.get_by_text("Saved in results").wait_for()
-        boxes = page.locator(".widget-vbox")
-        playwright.expect(boxes).to_have_count(4, timeout=60_000)
-        for box in boxes.all():
-            picture = box.locator("img")
-            before = picture.screenshot()
-            source = picture.get_attribute("src")
-            box.locator(".noUi-handle").first.press("ArrowRight")
+        cells = page.locator(".jp-Cell:has(.widget-hbox)")
+        playwright.expect(cells).to_have_count(5, timeout=60_000)
+        for index, cell in enumerate(cells.all()):
+            picture = cell.locator(".jp-RenderedImage img").last
+            before, source = picture.screenshot(), picture.get_attribute("src")
+            if index % 2:
+                cell.locator(".noUi-handle").first.press("ArrowRight")
+            else:
+                box = cell.locator(".widget-readout").first
+                box.fill("20" if index == 2 else "3")
+                box.press("Enter")
             playwright.expect(picture).not_to_have_attribute("src", source, timeout=60_000)
             assert picture.screenshot() != before
         page.screenshot(path=tmp_path / "explore.png")  # to look at, under pytest's --basetemp
+
+        # The pictures are ordinary outputs, which need no kernel when the file is opened again.
+        shown = picture.get_attribute("src").partition(",")[2]
+        page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+        page.evaluate("jupyterapp.commands.execute('notebook:shutdown-kernel')")
+        page.reload()
+        playwright.expect(page.locator(".jp-RenderedImage img")).to_have_count(8, timeout=60_000)
+        assert shown[:2000] in (tmp_path / "explore.ipynb").read_text(encoding="utf-8")
+        page.screenshot(path=tmp_path / "reopened.png")

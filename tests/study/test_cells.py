@@ -132,7 +132,7 @@ def test_a_class_from_a_cell_runs_on_workers_and_is_saved(notebook):
     pytest.importorskip("distributed")
     cluster = (
         "from distributed import Client\n"
-        "client = Client(n_workers=1, threads_per_worker=1, dashboard_address=None)"
+        "client = Client(n_workers=1, threads_per_worker=2, dashboard_address=None)"
     )
     found = []
     for gain, start in [(1.0, "pass"), (2.0, cluster)]:
@@ -141,7 +141,7 @@ def test_a_class_from_a_cell_runs_on_workers_and_is_saved(notebook):
         saving = "bowlab.save(codebooks[0], 'b'); book = bowlab.load('b', descriptor=Mine())"
         assert notebook.run(saving, "print(book.words.tolist())") == ""
         found.append(pd.DataFrame(json.loads(notebook.said)))
-    assert notebook.run("print(client.cluster.scheduler.n_tasks); client.close()") == ""
+    assert notebook.run("print(client.cluster.scheduler.transition_counter); client.close()") == ""
     assert int(notebook.said.split()[0]) > 0
     assert found[1].equals(2 * found[0])
     record = run_record(notebook.folder)

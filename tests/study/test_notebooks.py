@@ -16,7 +16,7 @@ from bowlab.study import record, showing
 
 class Strips:
     def describe(self, image):
-        strips = image.reshape(-1, 12)[::3].astype(float)
+        strips = image.reshape(-1, 16)[::3].astype(float)
         return np.tile([20, 20, 1], (len(strips), 1)), strips
 
 
@@ -59,7 +59,9 @@ def learnt(monkeypatch):
     found = []
 
     def watch(module, name):
-        def watched(*arguments, original=getattr(module, name), **more):
+        original = getattr(module, name)
+
+        def watched(*arguments, **more):
             made = original(*arguments, **more)
             found.append((name, digest(*made.values() if isinstance(made, dict) else [made])))
             return made

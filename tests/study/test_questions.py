@@ -66,7 +66,7 @@ def test_a_fussier_target_does_not_pass_for_coverage():
     columns = "target source dictionary n_train run accuracy excess_error words_used"
     table = claims.dictionary_transfer(pd.DataFrame(rows, columns=columns.split()))
     ranks = table[table.claim == "more quantisation error, more loss"]
-    assert ranks.estimate.tolist() == pytest.approx([-1, -1])
+    assert ranks.estimate.tolist() == pytest.approx([-1] * 4)
 
 
 def test_encodings_are_judged_on_test_images_alone():
