@@ -3,15 +3,28 @@
 The intrinsics are plain LLVM, which lowers them to whatever the processor has.
 """
 
+import hashlib
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
+
+_PROCESSOR = cpu_target.target_context.codegen().magic_tuple()  # system, model and features
+ON_X86 = _PROCESSOR[0].startswith("x86_64")
+FEATURES = frozenset(_PROCESSOR[2].split(","))  # such as "+avx2"
+
+# Machine code is filed under this. Left to itself, numba misses a change to a kernel inlined from
+# another file, and unlike processors that compile at once on a shared disk can take one file name.
+_SOURCES = [Path(__file__), *sorted(Path(__file__).parents[1].glob("*/*_kernel.py"))]
+_BUILD = hashlib.sha256(repr([_PROCESSOR, *map(Path.read_bytes, _SOURCES)]).encode()).hexdigest()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -19,6 +32,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     compile_with: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
     # A kernel that is called, not inlined, rounds one way when fresh and another when read back.
     compile_with["inline"] = "always"
+    function.__qualname__ += f"_{_BUILD[:12]}"
     try:
         return numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # no writable folder to keep machine code in
@@ -48,10 +62,12 @@ def working_time() -> float:
 
 
 def _larger(_: Any, a: Any, b: Any) -> Any:
-    """`max(a, b)` of two floats, in a form that lets a loop around it be vectorised."""
+    """`max(a, b)` of floats or signed integers, in a form that lets a loop be vectorised."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = values[0].type
+        if isinstance(kind, ir.IntType):
+            return builder.select(builder.icmp_signed(">", *values), *values)
         maximum = builder.module.declare_intrinsic(
             "llvm.maxnum", [kind], ir.FunctionType(kind, [kind, kind])
         )
@@ -61,6 +77,29 @@ def _larger(_: Any, a: Any, b: Any) -> Any:
 
 
 larger: Any = intrinsic(_larger)
+
+
+@kernel
+def first_at(values: Any, value: Any) -> int:
+    """The first index at which `values` holds `value`."""
+    first = np.int32(len(values) - 1)
+    for j in range(len(values)):  # no early exit, so that it is vectorised
+        first = np.int32(min(first, np.int32(j) if values[j] == value else np.int32(2**31 - 1)))
+    return int(first)
+
+
+def address(context: Any, builder: Any, array: Any, indices: list[Any], kind: Any) -> Any:
+    """A pointer to a `kind` that starts at `array[indices]`; `array` is (numba type, value)."""
+    contents = context.make_array(array[0])(context, builder, array[1])
+    item = cgutils.get_item_pointer(context, builder, array[0], contents, indices)
+    return builder.bitcast(item, kind.as_pointer())
+
+
+def splat(builder: Any, value: Any, lanes: int) -> Any:
+    """A vector with `value` in every lane."""
+    index = ir.IntType(32)
+    vector = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, index(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(index, lanes)(None))
 
 
 def weighted_sum(lanes: int) -> Any:

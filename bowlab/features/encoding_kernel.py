@@ -1,16 +1,20 @@
 """Assignment and pooling: one matrix product per block of descriptors, one fused pass after it.
 
 The nearest word w to x has the largest affinity x.w - |w|²/2, which is -|x - w|²/2 up to a term
-that is the same for every word. So distances themselves are never formed.
+that is the same for every word. So distances themselves are never formed. Products are
+float32 or, of 8-bit values, int32; those are doubled, so that the "half norms" are whole too.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
-from bowlab.core.compiled import kernel, larger
+from bowlab.core.compiled import first_at, kernel, larger
+from bowlab.features.product_kernel import BLOCK_ROWS, Bytes, Ints, multiply, workspace
 
-_LOWEST = f32(-3e38)
+Array = NDArray[Any]
 _NEGLIGIBLE = f32(1e-6)  # of the largest weight
 
 
@@ -22,9 +26,9 @@ def centre_block(block: NDArray[np.generic], centre: NDArray[f32], out: NDArray[
 
 
 @kernel
-def _affinities(products: NDArray[f32], i: int, half_norms: NDArray[f32], out: NDArray[f32]) -> f32:
+def _affinities(products: Array, i: int, half_norms: Array, out: Array) -> Any:
     """Put row `i`'s affinities in `out`, and return the largest."""
-    best = _LOWEST
+    best = out.dtype.type(products[i, 0] - half_norms[0])
     for j in range(len(half_norms)):
         out[j] = products[i, j] - half_norms[j]
         best = larger(best, out[j])
@@ -32,17 +36,19 @@ def _affinities(products: NDArray[f32], i: int, half_norms: NDArray[f32], out: N
 
 
 @kernel
-def nearest(products: NDArray[f32], half_norms: NDArray[f32], out: NDArray[np.intp]) -> None:
+def nearest(products: Array, half_norms: Array, out: NDArray[np.intp]) -> None:
     """Each row's word of largest affinity; the first, if several tie."""
-    n_words = len(half_norms)
-    affinity = np.empty(n_words, f32)
-    for i in range(len(products)):
-        best = _affinities(products, i, half_norms, affinity)
-        first = np.int32(n_words - 1)
-        for j in range(n_words):  # no early exit, so that it is vectorised
-            is_best = affinity[j] == best
-            first = np.int32(min(first, np.int32(j) if is_best else np.int32(2**31 - 1)))
-        out[i] = first
+    affinity = np.empty_like(half_norms)
+    for i in range(len(out)):
+        out[i] = first_at(affinity, _affinities(products, i, half_norms, affinity))
+
+
+@kernel
+def nearest_to_bytes(points: Bytes, tiles: Ints, norms: Ints, out: NDArray[np.intp]) -> None:
+    rows, products = workspace(tiles)
+    for start in range(0, len(points), BLOCK_ROWS):
+        multiply(points[start : start + BLOCK_ROWS], tiles, rows, products)
+        nearest(products, norms, out[start : start + BLOCK_ROWS])
 
 
 @kernel
@@ -57,18 +63,25 @@ def _exp2(x: f32) -> f32:
 
 
 @kernel
+def _weigh(products: Array, i: int, half_norms: Array, sharpness: f32, out: NDArray[f32]) -> f32:
+    """Put 2 ** (sharpness x affinity) in `out`, relative to row `i`'s largest. Return the sum."""
+    affinity = out.view(half_norms.dtype)
+    best = _affinities(products, i, half_norms, affinity)
+    total = f32(0)
+    for j in range(len(out)):
+        out[j] = _exp2(f32(affinity.dtype.type(affinity[j] - best)) * sharpness)
+        total += out[j]
+    return total
+
+
+@kernel
 def pool_soft(
-    products: NDArray[f32], half_norms: NDArray[f32], sigma: float, by_max: bool, bag: NDArray[f32]
+    products: Array, half_norms: Array, sharpness: f32, by_max: bool, bag: NDArray[f32]
 ) -> None:
     """Add each row's soft assignment to `bag`, or raise `bag` to it."""
-    sharpness = f32(min(np.log2(np.e) / sigma**2, 1e20))
     weights = np.empty(len(bag), f32)
     for i in range(len(products)):
-        best = _affinities(products, i, half_norms, weights)
-        total = f32(0)
-        for j in range(len(bag)):
-            weights[j] = _exp2((weights[j] - best) * sharpness)
-            total += weights[j]
+        total = _weigh(products, i, half_norms, sharpness, weights)
         share = f32(1) / total
         if by_max:
             for j in range(len(bag)):
@@ -76,6 +89,17 @@ def pool_soft(
         else:
             for j in range(len(bag)):
                 bag[j] += weights[j] * share
+
+
+@kernel
+def pool_soft_bytes(
+    points: Bytes, tiles: Ints, norms: Ints, sharpness: f32, by_max: bool, bag: NDArray[f32]
+) -> None:
+    rows, products = workspace(tiles)
+    for start in range(0, len(points), BLOCK_ROWS):
+        block = points[start : start + BLOCK_ROWS]
+        multiply(block, tiles, rows, products)
+        pool_soft(products[: len(block)], norms, sharpness / f32(2), by_max, bag)
 
 
 @kernel
@@ -94,13 +118,21 @@ def add_moments(
     """Add each row of `powers` to every word's `sums`, in proportion to exp(affinity)."""
     weights = np.empty(len(half_norms), f32)
     for i in range(len(products)):
-        best = _affinities(products, i, half_norms, weights)
-        total = f32(0)
-        for word in range(len(weights)):
-            weights[word] = _exp2((weights[word] - best) * f32(np.log2(np.e)))
-            total += weights[word]
+        total = _weigh(products, i, half_norms, f32(np.log2(np.e)), weights)
         for word in range(len(weights)):
             if weights[word] > _NEGLIGIBLE:  # which spares all but a few words
                 share = weights[word] / total
                 for j in range(powers.shape[1]):
                     sums[word, j] += share * powers[i, j]
+
+
+@kernel
+def move_points(
+    points: Array, before: NDArray[np.intp], after: NDArray[np.intp], sums: NDArray[np.int64]
+) -> None:
+    """Keep each word's sum of its points, as they change from the words `before` to `after`."""
+    for i in range(len(points)):
+        if before[i] != after[i]:
+            for j in range(points.shape[1]):
+                sums[before[i], j] -= points[i, j]
+                sums[after[i], j] += points[i, j]

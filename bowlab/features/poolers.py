@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.features.encoding_kernel import add_moments, add_residuals, pool_soft
+from bowlab.features.encoding_kernel import add_moments, add_residuals
 from bowlab.features.quantiser import Quantiser, blocks
 
 Array = NDArray[Any]
@@ -27,9 +27,7 @@ class Histogram:
             counts = np.bincount(self.quantiser.assign(descriptors), minlength=self.width)
             return counts > 0 if by_max else counts
         totals = np.zeros(self.width)
-        for _, products in self.quantiser.products(descriptors):
-            part = np.zeros(self.width, np.float32)
-            pool_soft(products, self.quantiser.half_norms, self.sigma, by_max, part)
+        for part in self.quantiser.soft_parts(descriptors, self.sigma, by_max):
             totals = self.merge(totals, part)
         return totals
 

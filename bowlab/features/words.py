@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.features.encoding_kernel import move_points
+from bowlab.features.quantiser import Quantiser
+
 METHODS = ("random", "kmeans", "minibatch", "gmm")
 KMEANS_ITERATIONS = 20  # on SIFT, five more lower the inertia by about 0.1%
 
@@ -17,11 +20,16 @@ class Mixture(NamedTuple):
 
 
 def refine(
-    descriptors: NDArray[Any], start: NDArray[np.float32], method: str
+    descriptors: NDArray[Any], start: NDArray[np.float32], method: str, *, whole: bool = False
 ) -> tuple[NDArray[np.float32], Mixture | None]:
-    """The words that `method` reaches from `start`."""
+    """The words that `method` reaches from `start`.
+
+    `whole` keeps "kmeans" to whole numbers. It needs uint8 descriptors that span much of 0 to 255.
+    """
     if method == "random":
         return start, None
+    if method == "kmeans" and whole:
+        return whole_kmeans(descriptors, start), None
     if method == "minibatch":
         return _minibatch(descriptors, start), None
     words = kmeans(descriptors, start)
@@ -53,6 +61,27 @@ def kmeans(descriptors: NDArray[Any], start: NDArray[np.float32]) -> NDArray[np.
     return np.asarray(
         model.fit(points, sample_weight=counts[counts > 0]).cluster_centers_, np.float32
     )
+
+
+def whole_kmeans(descriptors: NDArray[np.uint8], start: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Lloyd's algorithm with rounded means. It is exact, and so the same on every processor."""
+    is_flat = ~descriptors.any(axis=1)  # one point many times over, which adds to no sum
+    points, flat = descriptors[~is_flat], np.zeros_like(descriptors[:1])
+    words, labels = start, np.zeros(len(points), np.intp)
+    sums = np.zeros(start.shape, np.int64)
+    sums[0] = points.sum(axis=0)
+    for _ in range(KMEANS_ITERATIONS):
+        quantiser = Quantiser(words)
+        before, labels = labels, quantiser.assign(points)
+        move_points(points, before, labels, sums)
+        counts = np.bincount(labels, minlength=len(words))[:, None]
+        counts[quantiser.assign(flat)] += is_flat.sum()
+        # A word that has lost all its points stays where it is.
+        means = np.where(counts, (sums + counts // 2) // np.maximum(counts, 1), words)
+        if np.array_equal(means, words):
+            break
+        words = means.astype(np.float32)
+    return words
 
 
 def _minibatch(descriptors: NDArray[Any], start: NDArray[np.float32]) -> NDArray[np.float32]:

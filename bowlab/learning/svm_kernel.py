@@ -11,19 +11,11 @@ import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
-from bowlab.core.compiled import kernel, larger
+from bowlab.core.compiled import first_at, kernel, larger
 
 TOLERANCE = 1e-3  # libsvm's, as is the limit on steps
 _MAX_STEPS = 10**7
 _BARRED = f32(-1e15)  # added to a gradient, it keeps that coefficient from being chosen
-
-
-@kernel
-def _position(values: NDArray[f32], best: f32) -> int:
-    first = np.int32(len(values) - 1)
-    for k in range(len(values)):  # no early exit, so that it is vectorised
-        first = np.int32(min(first, np.int32(k) if values[k] == best else np.int32(2**31 - 1)))
-    return int(first)
 
 
 @kernel
@@ -52,13 +44,13 @@ def _ascend(
             top, bottom = larger(top, here + may_rise[k]), larger(bottom, may_fall[k] - here)
         if top + bottom < TOLERANCE:
             break
-        i = _position(merit, top)
+        i = first_at(merit, top)
         raised, half, most = matrix[i], halves[i], f32(0)
         for k in range(n):  # the partner that gains most
             gap = larger(top - slope[k] + may_fall[k], f32(0))
             gain = gap * gap / larger(half + halves[k] - raised[k], f32(1e-6))
             merit[k], most = gain, larger(most, gain)
-        j = _position(merit, most)
+        j = first_at(merit, most)
         curvature = max(raised[i] + matrix[j, j] - 2 * raised[j], 1e-6)
         room_up, room_down = high[i] - dual[i], dual[j] - low[j]
         step = min((top - slope[j]) / curvature, room_up, room_down)
