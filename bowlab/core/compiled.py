@@ -1,7 +1,4 @@
-"""How kernels are compiled, and the vector instructions that numba does not find by itself.
-
-The intrinsics are plain LLVM, which lowers them to whatever the processor has.
-"""
+"""How kernels are compiled and kept, and the small parts that several of them share."""
 
 import hashlib
 import threading
@@ -13,7 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba.core import cgutils, event
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
@@ -27,9 +24,9 @@ _SOURCES = [Path(__file__), *sorted(Path(__file__).parents[1].glob("*/*_kernel.p
 _BUILD = hashlib.sha256(repr([_PROCESSOR, *map(Path.read_bytes, _SOURCES)]).encode()).hexdigest()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], fastmath: bool = True) -> Any:
     """Compile a serial kernel that releases the GIL. Its inputs must be finite."""
-    compile_with: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    compile_with: dict[str, Any] = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
     # A kernel that is called, not inlined, rounds one way when fresh and another when read back.
     compile_with["inline"] = "always"
     function.__qualname__ += f"_{_BUILD[:12]}"
@@ -37,6 +34,11 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # no writable folder to keep machine code in
         return numba.njit(**compile_with)(function)
+
+
+def strict_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that rounds each operation as it is written, and so alike on every processor."""
+    return kernel(function, fastmath=False)
 
 
 class _CompilerClock(event.Listener, threading.local):
@@ -100,39 +102,3 @@ def splat(builder: Any, value: Any, lanes: int) -> Any:
     index = ir.IntType(32)
     vector = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, index(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(index, lanes)(None))
-
-
-def weighted_sum(lanes: int) -> Any:
-    """Make `f(out, at, source, start, offsets, weights, n)`, which holds its sum in registers:
-
-        out[at:][:lanes] = sum(weights[t] * source[start + offsets[t]:][:lanes] for t in range(n))
-
-    Arrays are contiguous float32, `offsets` is intp, and nothing checks the bounds.
-    """
-    vector = ir.VectorType(ir.FloatType(), lanes)
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def address(argument: int, index: Any) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, values[argument])
-            return builder.gep(array.data, [index])
-
-        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
-        with cgutils.for_range(builder, values[6]) as tap:
-            start = builder.add(values[3], builder.load(address(4, tap.index)))
-            term = builder.load(builder.bitcast(address(2, start), vector.as_pointer()), align=4)
-            weight = builder.load(address(5, tap.index))
-            weight = builder.insert_element(ir.Constant(vector, None), weight, ir.IntType(32)(0))
-            term = builder.fmul(term, builder.shuffle_vector(weight, weight, first_lane))
-            builder.store(builder.fadd(builder.load(total), term), total)
-        target = builder.bitcast(address(0, values[1]), vector.as_pointer())
-        builder.store(builder.load(total), target, align=4)
-
-    @intrinsic
-    def typed(
-        _: Any, out: Any, at: Any, source: Any, start: Any, offsets: Any, weights: Any, n: Any
-    ) -> Any:
-        index = types.intp
-        return types.void(out, index, source, index, offsets, weights, index), generate
-
-    return typed

@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import InputError, check_choice, check_integer, check_positive, check_switch
 from bowlab.core.parts import written
-from bowlab.features.sift_kernel import DIMENSIONS, cell_filters, describe_points, take_roots
+from bowlab.features.sift_kernel import (
+    DIMENSIONS,
+    RUN,
+    blur_filter,
+    cell_filters,
+    describe_points,
+    take_roots,
+)
 from bowlab.reading.pixels import Pixels, as_pixels
 
 MAX_SCALE = 100  # a patch is then 1,500 pixels wide
@@ -109,13 +116,16 @@ class DenseSIFT:
         descriptors = np.empty((len(self.scales), len(points), DIMENSIONS), np.uint8)
         # Blurring in float32 leaves ripples in proportion to the brightest pixel.
         ripple = 1e-6 * peak
-        levels = grey.astype(np.float32)
+        margin = len(blur_filter(max(self.scales))) // 2
+        sides = margin, margin, margin, margin + RUN
+        padded = cv2.copyMakeBorder(grey, *sides, cv2.BORDER_REFLECT_101)
+        padded = padded.astype(np.float32, copy=False)
         for scale, frame, out in zip(self.scales, frames, descriptors, strict=True):
-            frame[:, :2], frame[:, 2] = points, scale
-            # The camera is taken to have blurred by 0.5 already.
-            blurred = cv2.GaussianBlur(levels, (0, 0), max(scale**2 - 0.25, 0.01) ** 0.5)
+            frame[:, 0], frame[:, 1], frame[:, 2] = *points.T, scale
             noise = np.float32(ripple * (3 * scale) ** 2)
-            describe_points(blurred, points, *cell_filters(scale), noise, out)
+            describe_points(
+                padded, margin, points, blur_filter(scale), *cell_filters(scale), noise, out
+            )
         return frames.reshape(-1, 3), descriptors.reshape(-1, DIMENSIONS)
 
 
@@ -138,9 +148,8 @@ def _grid_lines(height: int, width: int, step: int) -> tuple[range, range, range
 
 def _grid(height: int, width: int, step: int) -> NDArray[np.intp]:
     rows, shifted, aligned = _grid_lines(height, width, step)
-    two_rows = np.array([[*shifted, *aligned], [step] * len(shifted) + [2 * step] * len(aligned)])
-    points = np.tile(two_rows.T.astype(np.intp), ((len(rows) + 1) // 2, 1, 1))
-    points[:, :, 1] += 2 * step * np.arange(len(points))[:, None]
-    return points.reshape(-1, 2)[
-        : len(rows) // 2 * two_rows.shape[1] + len(rows) % 2 * len(shifted)
-    ]
+    points = np.empty(((len(rows) + 1) // 2, len(shifted) + len(aligned), 2), np.intp)
+    points[:, :, 0] = [*shifted, *aligned]
+    points[:, :, 1] = np.array(rows[::2])[:, None]
+    points[:, len(shifted) :, 1] += step
+    return points.reshape(-1, 2)[: len(rows[::2]) * len(shifted) + len(rows[1::2]) * len(aligned)]

@@ -64,6 +64,14 @@ def test_any_geometry_follows_the_definition(height, width, step, scale):
         assert np.linalg.norm(descriptors - opencv(image, frames, [scale]), axis=1).max() < 6
 
 
+@pytest.mark.parametrize("width", [63, 64, 65, 128, 129])
+@pytest.mark.parametrize("step", [3, 17])  # the second skips rows
+def test_scales_and_widths_do_not_disturb_each_other(width, step):
+    image, scales = noise(1, (90, width)), [2.5, 0.5, 1]
+    frames, descriptors = DenseSIFT(step, scales).describe(image)
+    assert np.linalg.norm(descriptors - opencv(image, frames, scales), axis=1).max() < 4
+
+
 def test_point_counts_of_the_original_program(real):
     sizes = {path: Image.open(path).size[::-1] for path in real("caltech101").glob("*/*.jpg")}
     counts = {path: DenseSIFT(12).count(*size) for path, size in sizes.items()}
