@@ -112,18 +112,34 @@ def add_residuals(
 
 
 @kernel
+def fill_powers(block: NDArray[np.generic], centre: NDArray[f32], out: NDArray[f32]) -> None:
+    """Start each row of `out` with x, x² and 1, where x is a centred row of `block`."""
+    length = len(centre)
+    for i in range(len(block)):
+        first, second = out[i], out[i, length:]
+        for j in range(length):
+            first[j] = f32(block[i, j]) - centre[j]
+        for j in range(length):
+            second[j] = first[j] * first[j]
+        second[length] = 1
+
+
+@kernel
 def add_moments(
     products: NDArray[f32], half_norms: NDArray[f32], powers: NDArray[f32], sums: NDArray[f32]
 ) -> None:
     """Add each row of `powers` to every word's `sums`, in proportion to exp(affinity)."""
-    weights = np.empty(len(half_norms), f32)
+    weights, heavy = np.empty(len(half_norms), f32), np.empty(len(half_norms), np.uintp)
     for i in range(len(products)):
         total = _weigh(products, i, half_norms, f32(np.log2(np.e)), weights)
-        for word in range(len(weights)):
-            if weights[word] > _NEGLIGIBLE:  # which spares all but a few words
-                share = weights[word] / total
-                for j in range(powers.shape[1]):
-                    sums[word, j] += share * powers[i, j]
+        n = np.uintp(0)
+        for word in range(len(weights)):  # few are kept, and a branch could not guess which
+            heavy[n] = word
+            n += np.uintp(weights[word] > _NEGLIGIBLE)
+        for word in heavy[:n]:
+            share = weights[word] / total
+            for j in range(powers.shape[1]):
+                sums[word, j] += share * powers[i, j]
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.features.encoding_kernel import add_moments, add_residuals
+from bowlab.features.encoding_kernel import add_moments, add_residuals, fill_powers
 from bowlab.features.quantiser import Quantiser, blocks
 
 Array = NDArray[Any]
@@ -73,12 +73,15 @@ class Fisher:
 
     def gather(self, descriptors: Array) -> Array:
         """Per component, the posterior-weighted sums of x, x² and 1."""
-        sums = np.zeros(self.columns.shape[::-1], np.float32)
-        for rows in blocks(len(descriptors), len(sums)):
-            x = descriptors[rows] - self.centre
-            powers = np.hstack([x, x * x, np.ones((len(x), 1), np.float32)])
-            add_moments(powers @ self.columns, self.half_norms, powers, sums)
-        return sums
+        (length, n_words), runs = self.columns.shape, blocks(len(descriptors), len(self.means))
+        padded = length + -length % 64  # whole vectors are added faster
+        sums = np.zeros((n_words, padded), np.float32)
+        powers = np.zeros((runs[0].stop if runs else 0, padded), np.float32)
+        for rows in runs:
+            fill_powers(descriptors[rows], self.centre, powers)
+            products = powers[: rows.stop - rows.start, :length] @ self.columns
+            add_moments(products, self.half_norms, powers, sums)
+        return sums[:, :length]
 
     def finish(self, totals: Array, n: int) -> Array:
         if n == 0:
