@@ -1,5 +1,10 @@
 """SIFT, assignment and k-means, each on one thread."""
 
+import os
+import subprocess
+import sys
+from functools import partial
+
 import faiss
 import numpy as np
 from scipy.spatial import KDTree
@@ -8,9 +13,10 @@ from sklearn.metrics import pairwise_distances_argmin
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
+from bowlab.core.compiled import FEATURES
 from bowlab.features import words as learning
-from bowlab.features.encoder import Encoder
-from bowlab.features.encodings import Histogram
+from bowlab.features.poolers import Histogram
+from bowlab.features.product_kernel import BY_BYTES
 from bowlab.features.quantiser import Quantiser
 from bowlab.learning.diversity import PAPER_SIFT
 
@@ -38,9 +44,11 @@ def _sift(work: str, images: list[np.ndarray], ours: bowlab.DenseSIFT) -> None:
     results = race(contenders, 7)
     a, b = (np.vstack(results[name].value) for name in ("bowlab", "OpenCV"))
     close = (np.linalg.norm(a - b, axis=1) <= 4)[a.any(axis=1)].mean()
-    report(work, results, "OpenCV", f"{close:.2%} within a distance of 4", close >= 0.99)
+    report(
+        work, results, "OpenCV", f"{close:.2%} within a distance of 4", close >= 0.99, at_least=20
+    )
     if not peers.VLFEAT:
-        return row(work, "", "VLFeat", "not installed", "", "")
+        return row(work, "speed over VLFeat", "", "", "", "not installed")
 
     cosines = []  # where the two grids come within 1.5 pixels, at the last scale
     for frame, a, by_scale in zip(
@@ -51,44 +59,67 @@ def _sift(work: str, images: list[np.ndarray], ours: bowlab.DenseSIFT) -> None:
         distance, nearest = KDTree(at).query(frame[last, :2])
         cosines += list((a[last] * b[nearest]).sum(axis=1)[distance <= 1.5] / 512)
     cosine = np.median(cosines) if cosines else np.nan
-    report(work, results, "VLFeat", f"median cosine {cosine:.2f} at nearby points", cosine > 0.9)
+    check = f"median cosine {cosine:.2f} at nearby points"
+    report(work, results, "VLFeat", check, cosine > 0.9, at_least=5)
+
+
+def _described(settings: bowlab.DenseSIFT, n_words: int) -> tuple[list, list, np.ndarray]:
+    """Some images' descriptors, the same as floats for the peers, and random words."""
+    described = [settings.describe(bowlab.read_image(path))[1] for path in scenes(60).paths]
+    words = learning.first_distinct(
+        np.random.default_rng(0).permutation(np.vstack(described)), n_words
+    )
+    return described, [one.astype(np.float32) for one in described], words
 
 
 def assignment() -> None:
-    paths = scenes(60).paths
-    for settings, n_words, kind in [(DICTIONARY_SIFT, 1000, "soft"), (PAPER_SIFT, 512, "hard")]:
-        described = [settings.describe(bowlab.read_image(path))[1] for path in paths]
-        (book,) = bowlab.learn_codebooks([bowlab.CodebookPlan(paths, n_words, sift=settings)])
-        _assignment(described, book.words, kind)
+    soft_assignment()
+    _hard_assignment()
 
 
-def _assignment(described: list[np.ndarray], words: np.ndarray, kind: str) -> None:
-    quantiser, floats = Quantiser(words), [d.astype(np.float32) for d in described]
-    columns = np.ascontiguousarray(words.T)
+def soft_assignment(limited_to: str = "") -> None:
+    described, floats, words = _described(DICTIONARY_SIFT, 1000)
+    pooler, columns = Histogram(words, 60, "max"), np.ascontiguousarray(words.T)
     out = np.empty((max(map(len, floats)), len(words)), np.float32)
     contenders = {
-        "bare product": lambda: [np.matmul(d, columns, out=out[: len(d)]) for d in floats]
+        "bowlab": lambda: [pooler.gather(d) for d in described],
+        "the bare product": lambda: [np.matmul(d, columns, out=out[: len(d)]) for d in floats],
     }
-    if kind == "soft":
-        encoder = Encoder(words, Histogram())
-        contenders["bowlab"] = lambda: [encoder.encode(d) for d in described]
-        contenders["plain recipe"] = lambda: [peers.plain_soft_max(d, words) for d in floats]
-    else:
-        index = faiss.IndexFlatL2(128)
-        index.add(words)
-        contenders["bowlab"] = lambda: [quantiser.assign(d) for d in described]
-        contenders["faiss"] = lambda: [index.search(d, 1)[1][:, 0] for d in floats]
-        contenders["scikit-learn"] = lambda: [pairwise_distances_argmin(d, words) for d in floats]
-    results = race(contenders, 7)
-    work = f"{kind} assignment, {len(words):,} words, {sum(map(len, floats)):,} descriptors"
-    report(work, results, "bare product", "the limit", True)
-    for peer in list(contenders)[2:]:
-        a, b = (np.concatenate(results[name].value) for name in ("bowlab", peer))
-        if kind == "soft":
-            error = abs(a - b).max()
-            report(work, results, peer, f"bags within {error:.0e}", error < 1e-3)
-        else:
-            report(work, results, peer, f"{(a == b).mean():.3%} the same", (a == b).mean() > 0.999)
+    results = race(contenders, 15)
+    plain = [peers.plain_soft_max(d, words) for d in floats]
+    error = abs(np.subtract(results["bowlab"].value, plain)).max()
+    work = f"soft assignment, max pooling, 1,000 words{limited_to}"
+    check, limit = f"bags within {error:.0e} of the plain recipe's", 0.4 if BY_BYTES else 1.1
+    report(work, results, "the bare product", check, error < 1e-3, at_most=limit)
+
+
+def with_avx2_alone() -> None:
+    """Soft assignment in a process where both our kernels and BLAS are held to AVX2."""
+    if "+avx2" not in FEATURES:
+        return row("soft assignment, AVX2 alone", "", "", "", "", "this processor has no AVX2")
+    limits = {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma",
+        "OPENBLAS_CORETYPE": "Haswell",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    code = "from benchmarks import kernels; kernels.soft_assignment(', AVX2 alone')"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | limits, check=True)
+
+
+def _hard_assignment() -> None:
+    described, floats, words = _described(PAPER_SIFT, 512)
+    quantiser, index = Quantiser(words), faiss.IndexFlatL2(128)
+    index.add(words)
+    contenders = {
+        "bowlab": lambda: [quantiser.assign(d) for d in described],
+        "faiss": lambda: [index.search(d, 1)[1][:, 0] for d in floats],
+        "scikit-learn": lambda: [pairwise_distances_argmin(d, words) for d in floats],
+    }
+    results, work = race(contenders, 7), "hard assignment, 512 words"
+    for peer, target in [("faiss", 3.5), ("scikit-learn", None)]:
+        same = np.equal(*(np.concatenate(results[name].value) for name in ("bowlab", peer))).mean()
+        report(work, results, peer, f"{same:.3%} the same words", same > 0.999, at_least=target)
 
 
 def kmeans() -> None:
@@ -105,7 +136,7 @@ def kmeans() -> None:
     def inertia(words: np.ndarray) -> float:
         return np.square(sample - words[bowlab.nearest_words(sample, words)]).sum(dtype=float)
 
-    results = race({"bowlab": lambda: learning.kmeans(sample, start), "faiss": by_faiss}, 3)
+    results = race({"bowlab": partial(learning.whole_kmeans, sample, start), "faiss": by_faiss}, 3)
     ratio = inertia(results["bowlab"].value) / inertia(results["faiss"].value)
-    work = "k-means (scikit-learn's), 250,000 points, 512 words"
-    report(work, results, "faiss", f"inertia {ratio:.4f} of its", abs(ratio - 1) < 0.002)
+    work, check = "k-means, 250,000 points, 512 words", f"inertia {ratio:.5f} of its"
+    report(work, results, "faiss", check, abs(ratio - 1) < 0.001, at_least=3)

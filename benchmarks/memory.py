@@ -19,7 +19,7 @@ from benchmarks.timing import empty_cache, row, scenes
 from bowlab.learning.diversity import PAPER_SIFT
 
 
-def _timed(case: Callable[[], str | None]) -> tuple[float, str]:
+def _timed(case: Callable[[], str | None]) -> tuple[str, str, str]:
     bowlab.BagOfWords(2).fit_transform(np.random.default_rng(0).random((1, 30, 30)))  # compile
     with empty_cache(), threadpool_limits(1):
         start = time.process_time()
@@ -30,13 +30,12 @@ def _timed(case: Callable[[], str | None]) -> tuple[float, str]:
         peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
     else:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, f"peak {peak / 1e6:,.0f} MB" + (f"; {note}" if note else "")
+    return f"{seconds:,.1f} s", f"{peak / 1e6:,.0f} MB", note or ""
 
 
 def _measure(work: str, case: Callable[[], str | None]) -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        seconds, note = process.submit(_timed, case).result()
-    row(work, f"{seconds:,.1f} s", "", "", "", note)
+        row(work, *process.submit(_timed, case).result())
 
 
 def _encode(paths: list[Path], book: bowlab.Codebook) -> str:

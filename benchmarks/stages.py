@@ -1,9 +1,6 @@
-"""Whole stages of the studies: encoding files, training SVMs, two workers, a cached rerun."""
+"""Whole stages of the studies: encoding files, training SVMs, two workers, whole models."""
 
 import os
-import subprocess
-import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,16 +11,23 @@ import joblib
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import logit
+from sklearn.base import clone
 from sklearn.svm import SVC
 
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import empty_cache, race, report, row, scenes
-from bowlab.commands.notebooks import plan_jobs
-from bowlab.core.parallel import _connect
+from bowlab.core.parallel import _connect, seconds_spent
 from bowlab.learning.detectors import C_GRID, GAMMA_GRID
 from bowlab.learning.diversity import PAPER_SIFT
 from bowlab.learning.members import training_folds
+
+STEPS = {
+    "sampling": "Sampling descriptors",
+    "words": "Learning words",
+    "encoding": "Encoding images",
+    "SVMs": "Training SVMs",
+}
 
 
 def _dictionaries(paths: list[Path], n: int = 1) -> list[bowlab.Codebook]:
@@ -41,10 +45,11 @@ def files_to_bags() -> None:
         return np.array([peers.plain_soft_max(one, book.words) for one in described])
 
     ours = partial(bowlab.encode_images, paths, [book])
-    results = race({"bowlab": ours, "plain recipe": plainly}, 7)
-    close = (abs(results["bowlab"].value[0] - results["plain recipe"].value) < 0.02).mean()
+    results = race({"bowlab": ours, "the plain recipe": plainly}, 7)
+    close = (abs(results["bowlab"].value[0] - results["the plain recipe"].value) < 0.02).mean()
     work = f"files to bags, dictionary settings, {len(paths)} images"
-    report(work, results, "plain recipe", f"{close:.2%} of entries within 0.02", close > 0.999)
+    check = f"{close:.2%} of entries within 0.02"
+    report(work, results, "the plain recipe", check, close > 0.999, at_least=12)
 
 
 def svms() -> None:
@@ -60,7 +65,7 @@ def svms() -> None:
     results = race({"bowlab": lambda: ours()[0], "scikit-learn": plainly}, 3)
     same = np.equal(*(np.concatenate(result.value) for result in results.values())).mean()
     work = "linear SVMs, 15-Scenes, 3 sizes × 2 splits"
-    report(work, results, "scikit-learn", f"{same:.3%} the same", same > 0.999)
+    report(work, results, "scikit-learn", f"{same:.3%} the same", same > 0.999, at_least=5)
     _detectors()
 
 
@@ -83,7 +88,8 @@ def _detectors() -> None:
         np.corrcoef(p, q)[0, 1] for p, q in zip(*(r.value.T for r in results.values()), strict=True)
     )
     work = f"RBF SVMs with their search, {len(train)} images, {y.shape[1]} concepts"
-    report(work, results, "scikit-learn", f"margins correlate {lowest:.6f}", lowest > 0.9999)
+    check = f"margins correlate {lowest:.6f}"
+    report(work, results, "scikit-learn", check, lowest > 0.9999, at_least=5)
 
 
 def workers() -> None:
@@ -102,10 +108,10 @@ def workers() -> None:
             return encode()
 
     def compare(kind: str, run: Callable, one: object, two: object) -> None:
-        results = race({"bowlab": partial(run, two), "one of them": partial(run, one)}, 3)
+        results = race({"bowlab": partial(run, two), "one": partial(run, one)}, 3)
         same = np.array_equal(*(result.value for result in results.values()))
         work = f"two {kind}, {len(paths)} images, 2 dictionaries"
-        report(work, results, "one of them", "identical bags" if same else "other bags", same)
+        report(work, results, "one", "identical bags" if same else "other bags", same, at_least=1.8)
 
     compare("threads", on_threads, 1, 2)
     # As docs/batch.md advises: else workers hand every array's memory back, and ask for it again.
@@ -117,21 +123,22 @@ def workers() -> None:
             _connect(each.scheduler_address).close()
 
 
-def rerun() -> None:
-    def seconds(name: str, out: str) -> float:
-        start, jobs = time.perf_counter(), str(os.cpu_count())
-        command = [sys.executable, "-m", "bowlab", "run", name, "--out", out, "--jobs", jobs]
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - start
-
-    with empty_cache() as folder:
-        for job in plan_jobs([], "demo", {}):
-            first, again = seconds(job.name, folder), seconds(job.name, folder)
-            row(
-                f"`bowlab run {job.name}` again, demo",
-                f"{again:.1f} s",
-                "its first run",
-                f"{first:.1f} s",
-                "",
-                "",
-            )
+def recipes() -> None:
+    """Where a model of the `encodings` notebook spends its time, on as many images as there."""
+    dataset = scenes(750)
+    paper = bowlab.RECIPES["dictionary-paper"]
+    compared = {
+        "the dictionary paper's": paper,
+        "the same, with k-means words": paper | {"method": "kmeans", "n_points": 100_000},
+        "the same, with a pyramid": paper | {"pyramid": 2},
+        "`vlad`": bowlab.RECIPES["vlad"],
+        "`fisher`": bowlab.RECIPES["fisher"],
+    }
+    for name, recipe in compared.items():
+        model, few = bowlab.CodebookEnsemble(**recipe, random_state=0), scenes(45)
+        with empty_cache():
+            clone(model).set_params(n_words=4, n_points=500).fit(few.paths, few.y)  # compiles
+            seconds_spent.clear()
+            model.fit(dataset.paths, dataset.y)
+        spent = np.array([seconds_spent[label] for label in STEPS.values()])
+        row(name, f"{spent.sum():.1f}", *(f"{share:.0%}" for share in spent / spent.sum()))

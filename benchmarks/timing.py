@@ -36,15 +36,42 @@ def empty_cache() -> Iterator[str]:
         yield folder
 
 
-def report(work: str, results: dict[str, Result], peer: str, check: str, agrees: bool) -> None:
+def report(
+    work: str,
+    results: dict[str, Result],
+    peer: str,
+    check: str = "",
+    agrees: bool = True,
+    *,
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> None:
+    """A row of our speed over the peer's or, given `at_most`, of our time over its."""
     ours, theirs = results["bowlab"].seconds, results[peer].seconds
-    row(work, f"{ours:.3g} s", peer, f"{theirs:.3g} s", f"{theirs / ours:.2f}", check)
+    if at_most:
+        ratio, measure, target = ours / theirs, f"time over {peer}", f"≤ {at_most}"
+        met = ratio <= at_most
+    else:
+        ratio, measure, target = theirs / ours, f"speed over {peer}", f"{at_least or ''}"
+        met = ratio >= (at_least or 0)
+    figure = _rounded(ratio) if met else f"**{_rounded(ratio)}**"
+    row(work, measure, target, figure, f"{_rounded(ours)} / {_rounded(theirs)}", check)
     if not agrees:
         raise SystemExit(f"{work}: bowlab and {peer} do not compute the same thing.")
 
 
+def _rounded(number: float) -> str:
+    return f"{number:.3g}" if number < 100 else f"{number:,.0f}"
+
+
 def row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    print("|---" * len(names) + "|", flush=True)
 
 
 def scenes(n: int) -> bowlab.Dataset:
