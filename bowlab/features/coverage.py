@@ -15,7 +15,7 @@ from bowlab.features.codebook import Codebook, describers_of, words_key
 from bowlab.features.quantiser import Quantiser
 from bowlab.features.sampling import Population, draw
 from bowlab.features.vectors import as_vectors
-from bowlab.features.words import first_distinct, refine
+from bowlab.features.words import first_distinct, is_byte_sift, refine
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images, content_key
 
@@ -73,7 +73,8 @@ def _measure(codebook: Codebook, sample: NDArray[Any]) -> Entry:
             f"These images give {len(start):,} distinct descriptors to compare with, fewer than "
             f"the codebook's {len(codebook):,} words. Use more images, or raise n_points."
         )
-    own, _ = refine(learning, start, "random" if codebook.method == "random" else "kmeans")
+    method = "random" if codebook.method == "random" else "kmeans"
+    own, _ = refine(learning, start, method, whole=is_byte_sift(codebook.descriptor, sample))
     (error, used), (own_error, _) = _quantise(probes, codebook.words), _quantise(probes, own)
     return {"row": np.array([error, own_error, error / max(own_error, 1e-9) - 1, used])}
 

@@ -23,7 +23,7 @@ from bowlab.features.descriptors import (
 from bowlab.features.projection import fit_projection
 from bowlab.features.sampling import Population, draw
 from bowlab.features.vectors import as_vectors
-from bowlab.features.words import METHODS, first_distinct, refine
+from bowlab.features.words import METHODS, first_distinct, is_byte_sift, refine
 from bowlab.reading.images import ImageLike
 from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import as_images, content_key
@@ -146,9 +146,10 @@ def learn_words(descriptors: ArrayLike, n_words: int = 1000, **settings: Any) ->
     start = first_distinct(sample, n_words)
     if len(start) < n_words:
         raise InputError(f"n_words={n_words} is too many for {len(start):,} distinct descriptors.")
-    task = partial(_refine, sample, start, plan.method, plan._projection)
+    descriptor = None if settings.get("descriptor") is None else plan.descriptor
+    task = partial(_refine, sample, start, plan.method, plan._projection, descriptor)
     (entry,) = run_tasks([task], "Learning words")
-    return _codebook(plan, settings.get("descriptor"), entry)
+    return _codebook(plan, descriptor, entry)
 
 
 def _codebook(plan: CodebookPlan, descriptor: Any, entry: Entry) -> Codebook:
@@ -186,18 +187,22 @@ def _tasks(batch: Sequence[tuple[CodebookPlan, Population]]) -> list[Any]:
             (sample,) = draw([(source, 4 * len(sample), plan.random_state)])
             words = first_distinct(sample, plan.n_words)
         _require_enough(plan, len(words), f"distinct descriptors among {len(sample):,} drawn")
-        tasks.append(partial(_refine, sample, words, plan.method, plan._projection))
+        tasks.append(
+            partial(_refine, sample, words, plan.method, plan._projection, plan.descriptor)
+        )
     return tasks
 
 
-def _refine(sample: NDArray[Any], start: NDArray[Any], method: str, pca: tuple[Any, ...]) -> Entry:
+def _refine(
+    sample: NDArray[Any], start: NDArray[Any], method: str, pca: tuple[Any, ...], descriptor: Any
+) -> Entry:
     sample, projection = as_vectors("descriptors", sample), None
     if pca:
         descriptors = sample[:, : -2 if pca[-1] else None]
         _check_components(pca[0], descriptors.shape[1])
         projection = fit_projection(descriptors, *pca)
         sample, start = projection.apply_to_sample(sample), projection.apply_to_sample(start)
-    words, mixture = refine(sample, start, method)
+    words, mixture = refine(sample, start, method, whole=is_byte_sift(descriptor, sample))
     return to_arrays(words, projection, mixture) | {"n_points": np.array(len(sample))}
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bowlab.features.encoding_kernel import move_points
 from bowlab.features.quantiser import Quantiser
+from bowlab.features.sift import DenseSIFT
 
 METHODS = ("random", "kmeans", "minibatch", "gmm")
 KMEANS_ITERATIONS = 20  # on SIFT, five more lower the inertia by about 0.1%
@@ -24,7 +25,7 @@ def refine(
 ) -> tuple[NDArray[np.float32], Mixture | None]:
     """The words that `method` reaches from `start`.
 
-    `whole` keeps "kmeans" to whole numbers. It needs uint8 descriptors that span much of 0 to 255.
+    `whole` keeps "kmeans" to whole numbers; see `is_byte_sift`.
     """
     if method == "random":
         return start, None
@@ -34,6 +35,11 @@ def refine(
         return _minibatch(descriptors, start), None
     words = kmeans(descriptors, start)
     return _gaussians(descriptors, words) if method == "gmm" else (words, None)
+
+
+def is_byte_sift(descriptor: object, sample: NDArray[Any]) -> bool:
+    """Whether words may be whole numbers. Other bytes may be 0 or 1, which rounding would ruin."""
+    return type(descriptor) is DenseSIFT and sample.dtype == np.uint8
 
 
 def first_distinct(descriptors: NDArray[Any], n: int) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.cluster import KMeans
 
-from bowlab import DenseSIFT, encode, nearest_words
+from bowlab import CodebookPlan, DenseSIFT, encode, learn_codebooks, learn_words, nearest_words
 from bowlab.core.compiled import ON_X86
 from bowlab.features import quantiser
 from bowlab.features.product_kernel import (
@@ -121,3 +121,15 @@ def test_whole_kmeans_gives_the_same_words_on_blas(sift, monkeypatch):
     words, _ = refine(sift, start, "kmeans", whole=True)
     monkeypatch.setattr(quantiser, "ON_X86", False)
     assert np.array_equal(refine(sift, start, "kmeans", whole=True)[0], words)
+
+
+def test_only_unprojected_sift_gets_whole_words(sift):
+    def is_whole(codebook):
+        return not (codebook.words % 1).any()
+
+    images = [skimage.data.coins()]
+    plans = [CodebookPlan(images, 8, method="kmeans", n_components=n) for n in (None, 16)]
+    assert list(map(is_whole, learn_codebooks(plans))) == [True, False]
+    assert is_whole(learn_words(sift, 8, method="kmeans", descriptor="sift"))
+    assert not is_whole(learn_words(sift / 512, 8, method="kmeans", descriptor="sift"))
+    assert not is_whole(learn_words((sift > 40).astype(np.uint8), 8, method="kmeans"))
