@@ -8,7 +8,7 @@ from importlib.metadata import version
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import kernels, memory, notebooks, stages
+from benchmarks import kernels, memory, notebooks, stages, tables
 from benchmarks.timing import header
 from bowlab import InputError
 from bowlab.features.product_kernel import BY_BYTES
@@ -30,6 +30,7 @@ RACES = KERNELS | {
 TABLES = {
     ("work", "measure", "target", "result", "seconds: ours / its", "check"): RACES,
     ("recipe", "seconds", *stages.STEPS): {"recipes": stages.recipes},
+    ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
     ("work", "time", "peak memory", "note"): {
         "memory": memory.encoding,
         "imageclef": memory.imageclef_size,

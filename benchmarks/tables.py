@@ -35,12 +35,7 @@ def seconds_to_match(n: int, path: str, cell: str, repeats: int) -> float:
     return median(times)
 
 
-def main(repeats: int = 5) -> None:
-    print(f"| table | {SIZES[0]:,} images | {SIZES[1]:,} images | ratio |\n|---|---|---|---|")
+def matching(repeats: int = 5) -> None:
     for name, layout in LAYOUTS.items():
         few, many = (seconds_to_match(n, *layout, repeats) for n in SIZES)
         print(f"| {name} | {few:.3f} s | {many:.3f} s | {many / few:.1f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

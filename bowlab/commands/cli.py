@@ -1,6 +1,8 @@
 """The command line. Only the chosen command is imported, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -113,6 +115,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _write_any_text()
+    atexit.register(gc.freeze)  # a last collection among all the modules would only delay the exit
     options = _parser().parse_args(arguments)
     with warnings.catch_warnings():
         show, said = warnings.showwarning, set()

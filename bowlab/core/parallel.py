@@ -12,8 +12,6 @@ from typing import Any, TypeVar
 
 import cv2
 import joblib
-import scipy.linalg  # noqa: F401  (loads its BLAS, so that the controller below finds it)
-import sklearn  # noqa: F401  (likewise its OpenMP)
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
@@ -109,6 +107,9 @@ def _backend(max_jobs: int | None) -> AbstractContextManager[Any]:
 
 @cache
 def _pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (loads its BLAS, so that the controller finds it)
+    import sklearn  # noqa: F401  (likewise its OpenMP)
+
     return ThreadpoolController()
 
 

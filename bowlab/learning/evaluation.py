@@ -104,9 +104,7 @@ def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
     if unknown := [name for name in dataset.classes if name not in known]:
         warn(f"The model does not know these classes, so it misses them all:{listing(unknown)}")
     if seen := model.trained_on(dataset.paths).sum():
-        warn(
-            f"The model was trained on {seen:,} of these {len(dataset):,} images, which flatters it."
-        )
+        warn(f"The model trained on {seen:,} of these {len(dataset):,} images, which flatters it.")
     classes, scores = known + unknown, model.predict_proba(dataset.paths)
     winners = scores.argmax(axis=1)[:, None] == np.arange(len(known))
     said = scores >= model.thresholds_ if model.multilabel_ else winners

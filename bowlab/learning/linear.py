@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import sklearn
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import Entry, cached_tasks, digest
@@ -98,10 +98,11 @@ def _classify(
     return {"predicted": np.concatenate(predicted).astype(np.int32)}
 
 
-def _fit(gram: NDArray[np.float32], y: NDArray[np.intp], C: float) -> "sklearn.svm.SVC":
+def _fit(gram: NDArray[np.float32], y: NDArray[np.intp], C: float) -> Any:
+    from sklearn import config_context
     from sklearn.svm import SVC
 
-    with sklearn.config_context(assume_finite=True):
+    with config_context(assume_finite=True):
         return SVC(kernel="precomputed", C=C).fit(gram, y)
 
 
@@ -128,7 +129,7 @@ def _choose_penalty(
     return float(grid[right.argmax()])
 
 
-def _vote(svm: "sklearn.svm.SVC", kernel: NDArray[np.float32]) -> NDArray[np.intp]:
+def _vote(svm: Any, kernel: NDArray[np.float32]) -> NDArray[np.intp]:
     """libsvm's vote among all pairs of classes, from the kernel (support vectors, n)."""
     n_classes = len(svm.classes_)
     sign = -1 if n_classes == 2 else 1  # scikit-learn negates a two-class model

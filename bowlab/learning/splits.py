@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from iterstrat.ml_stratifiers import IterativeStratification
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import InputError, check_integer, warn
@@ -30,6 +29,8 @@ def stratify(
     y: NDArray[np.bool_], shares: Sequence[float], groups: ArrayLike | None, seed: int
 ) -> NDArray[np.intp]:
     """Each row's part, so that every concept is divided as nearly as can be in these shares."""
+    from iterstrat.ml_stratifiers import IterativeStratification  # and all of scikit-learn
+
     if groups is not None and np.shape(groups) != (len(y),):
         raise InputError(f"groups must name one group for each of the {len(y)} images.")
     unit = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]

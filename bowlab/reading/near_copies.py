@@ -20,14 +20,12 @@ def near_copies_apart(dataset: Dataset) -> tuple[int, float]:
 
     Also how many would be so by chance, in files of a random order.
     """
-    from sklearn.neighbors import NearestNeighbors
-
     groups = np.arange(len(dataset)) if dataset.groups is None else dataset.groups
     sides = groups if dataset.is_test is None else dataset.is_test
     found, by_chance = 0, 0.0
     for rows, looks in _sequences(dataset):
         side = sides[rows]
-        likest = NearestNeighbors(n_neighbors=1).fit(looks).kneighbors()[1][:, 0]
+        likest = _likest(looks)
         is_neighbour = abs(likest - np.arange(len(rows))) <= _REACH
         found += np.sum(is_neighbour & (side[likest] != side))
         pairs = sum(np.sum(side[step:] != side[:-step]) for step in range(1, _REACH + 1))
@@ -55,6 +53,16 @@ def with_runs_as_groups(dataset: Dataset) -> Dataset:
     if lone := [name for name, members in classes if len(set(groups[members])) == 1]:
         warn(f"These classes are a single run, so cannot be learnt and tested: {', '.join(lone)}.")
     return replace(dataset, groups=groups)
+
+
+def _likest(looks: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Each row's nearest other row. Importing a library's search would take longer."""
+    nearest, half_norms = [], np.square(looks).sum(axis=1) / 2
+    for start in range(0, len(looks), 256):
+        distances = half_norms - looks[start : start + 256] @ looks.T
+        np.fill_diagonal(distances[:, start:], np.inf)
+        nearest.append(distances.argmin(axis=1))
+    return np.concatenate(nearest)
 
 
 def _sequences(dataset: Dataset) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float64]]]:

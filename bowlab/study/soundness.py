@@ -77,6 +77,8 @@ def near_copies(dataset: Dataset) -> list[Concern]:
 
 def _accuracy_from_size(dataset: Dataset, sizes: list[tuple[int, int]]) -> tuple[float, float]:
     """Mean class accuracy of a tree on the sizes, in two folds, and that of guessing."""
+    if len(set(sizes)) == 1:
+        return 1 / len(dataset.classes), 1 / len(dataset.classes)
     from sklearn.tree import DecisionTreeClassifier
 
     X, y = np.array(sizes), dataset.y

@@ -148,7 +148,7 @@ def figure_files(
         for suffix in suffixes:
             figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=_NO_DATES[suffix])
             files[f"figures/{name}.{suffix}"] = buffer.getvalue()
-            figure.set_layout_engine("none")  # laying out takes half the time, and once will do
+            figure.set_layout_engine(None)  # laying out takes half the time, and once will do
     return files
 
 

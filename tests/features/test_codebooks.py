@@ -51,9 +51,9 @@ def test_kmeans_is_lloyd_on_every_point_drawn(textures):
     centres = sample[np.sort(np.unique(sample, axis=0, return_index=True)[1])[:4]]
     for _ in range(20):
         nearest = cdist(sample, centres).argmin(axis=1)
-        centres = np.array([sample[nearest == word].mean(axis=0) for word in range(4)])
+        centres = np.floor([sample[nearest == word].mean(axis=0) + 0.5 for word in range(4)])
     assert codebook.n_points == 3000
-    assert np.allclose(codebook.words, centres, atol=0.5)
+    assert np.array_equal(codebook.words, centres)
 
 
 def test_fewer_points_than_asked_are_all_taken_and_counted():
