@@ -23,7 +23,7 @@ benchmarks: $(VENV)/has-benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
 published: $(VENV)/has-study
-	$(BIN)/bowlab run --preset paper --out results/published $(ARGS)
+	$(BIN)/bowlab run --preset published --out results/published $(ARGS)
 	$(BIN)/python docs/publish.py results/published
 
 $(VENV)/pyvenv.cfg:

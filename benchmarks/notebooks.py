@@ -17,7 +17,12 @@ from benchmarks.timing import Result, race, report
 
 BASELINE = "6af3e0b"  # the last commit whose products were all float32
 ROOT = Path(__file__).parents[1]
-PAPER_NOTEBOOKS = ("cross_dataset", "class_count", "ensemble_fusion")
+# Each notebook, and the parameter that repeats all of its work. One repeat will do.
+PAPER_NOTEBOOKS = {
+    "cross_dataset": "n_dictionaries",
+    "class_count": "n_draws",
+    "ensemble_fusion": "n_runs",
+}
 MOST_BYTES = 3e9
 
 
@@ -71,14 +76,14 @@ def rerun() -> None:
 def paper_preset() -> None:
     with _versions() as versions:
         for version in versions.values():
-            version.run(*PAPER_NOTEBOOKS)  # the demo compiles the kernels
+            version.run(*PAPER_NOTEBOOKS, "-p", "n_runs", "1")  # the demo compiles the kernels
             shutil.rmtree(version.scratch / "cache")
         runs = []
-        for notebook in PAPER_NOTEBOOKS:
-            runs.append(
-                {name: v.run(notebook, "--preset", "paper") for name, v in versions.items()}
-            )
-            report(f"`{notebook}`, paper preset", runs[-1], BASELINE, _peaks(runs[-1]))
+        for notebook, repeats in PAPER_NOTEBOOKS.items():
+            arguments = notebook, "--preset", "paper", "-p", repeats, "1"
+            runs.append({name: version.run(*arguments) for name, version in versions.items()})
+            work = f"`{notebook}`, paper preset, `{repeats} = 1`"
+            report(work, runs[-1], BASELINE, _peaks(runs[-1]))
     total = {
         name: Result(sum(run[name].seconds for run in runs), max(run[name].value for run in runs))
         for name in versions

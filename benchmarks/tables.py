@@ -1,6 +1,6 @@
 """Matching a label table to its images takes time in proportion to their number.
 
-Run it as `python -m benchmarks.tables`. It needs no dataset, and opens no image.
+It needs no dataset, and opens no image.
 """
 
 import tempfile

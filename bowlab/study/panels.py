@@ -60,8 +60,9 @@ class Panels:
 
     @staticmethod
     def spread(repeats: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Each column's mean, and half its interval."""
-        estimate, _, high = np.transpose([t_interval(column) for column in repeats.to_numpy().T])
+        """Each column's mean, and half its interval. A column may lack some repeats."""
+        columns = [column.dropna() if column.count() else column for _, column in repeats.items()]
+        estimate, _, high = np.transpose([t_interval(column) for column in columns])
         return estimate, high - estimate
 
     def curve(self, axes: Axes, repeats: pd.DataFrame, series: int = 0, **style: Any) -> Any:

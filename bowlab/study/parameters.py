@@ -50,6 +50,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["n_runs", "n_dictionaries", "n_draws"], _repeats),
     "n_members": partial(_repeats, minimum=2),
     "seed": partial(check_integer, minimum=0),
+    "n_draws_between": _optional(_repeats),
     "max_images": _optional(check_integer),
     "max_side": _optional(check_integer),
     "datasets": _list_of(_text),

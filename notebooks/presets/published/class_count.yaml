@@ -1,0 +1,2 @@
+n_draws: 60
+n_draws_between: 10

@@ -1,0 +1,2 @@
+n_dictionaries: 15
+n_runs: 15
