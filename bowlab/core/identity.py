@@ -37,9 +37,9 @@ def identity(thing: object) -> str:
 
 
 def alike(one: object, other: object) -> bool:
-    """By identity or, where that cannot be had, by name and settings."""
-    if one is other:
-        return True
+    """By name and settings, if they are of one class or cannot be hashed; else by `identity`."""
+    if type(one) is type(other):
+        return label(one) == label(other)
     keys = identity(one), identity(other)
     return label(one) == label(other) if isinstance(keys[0], Unkept) else keys[0] == keys[1]
 

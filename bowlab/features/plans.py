@@ -1,6 +1,7 @@
 """Learning codebooks: many at once in one pass over the images, or one from an array."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -126,7 +127,9 @@ def learn_codebooks(plans: Iterable[CodebookPlan]) -> list[Codebook]:
     for plan in plans:
         warn_if_not_pictures(plan.images)
     entries = dict(cached("codebooks", keys, lambda todo: _learn([jobs[i] for i in todo])))
-    return [_codebook(plan, plan.descriptor, entries[index]) for index, plan in enumerate(plans)]
+    # The caller may go on to change its descriptor's settings.
+    copies = {id(plan.descriptor): copy(plan.descriptor) for plan in plans}
+    return [_codebook(p, copies[id(p.descriptor)], entries[index]) for index, p in enumerate(plans)]
 
 
 def learn_words(descriptors: ArrayLike, n_words: int = 1000, **settings: Any) -> Codebook:

@@ -94,7 +94,13 @@ def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
     >>> found.by_class().shape
     (7, 6)
     """
+    if not isinstance(model, CodebookEnsemble):
+        raise InputError("evaluate takes a CodebookEnsemble. For other models, see run_trials.")
     known = [str(name) for name in model.classes_]
+    has_indices = model.classes_.tolist() == list(range(len(dataset.classes)))
+    if has_indices and set(known) != set(dataset.classes):
+        warn("The model has no class names, so its classes are taken in the dataset's order.")
+        known = list(dataset.classes)
     if dataset.multilabel and not model.multilabel_:
         raise InputError(f"{dataset.name} has several labels an image, and the model gives one.")
     if not set(known) & set(dataset.classes):

@@ -39,11 +39,10 @@ from bowlab.study.parameters import (
     check_names,
     check_out,
     check_values,
-    literals,
     refuse_sift_settings,
     shipped_defaults,
 )
-from bowlab.study.showing import show, show_caption, show_picture
+from bowlab.study.showing import show, show_picture
 from bowlab.study.style import STYLE, Look, figure_files
 from bowlab.study.typesetting import (
     Columns,
@@ -80,8 +79,9 @@ class Study(Source):
         shell = get_ipython()
         self._cells = Cells.of(shell) if shell else None
         if notebook_globals is not None:
-            parameters = self._parameters_among(notebook_globals) | parameters
-        self._defaults, self._injected = shipped_defaults(name), self._from_papermill(name)
+            parameters = _parameters_among(notebook_globals, self._cells) | parameters
+        self._defaults, self._injected = shipped_defaults(name), _from_papermill(name, self._cells)
+        self._is_strict = notebook_globals is not None
         if notebook_globals is None:
             check_names(self._injected, parameters, name)
         check_values(parameters, self._defaults | {"out": None})
@@ -94,6 +94,9 @@ class Study(Source):
         texts = {name: as_text(value) for name, value in parameters.items()}
         variables = shell.user_ns if shell else {}
         self._texts = {n: t for n, t in texts.items() if variables.get(n, ...) is parameters[n]}
+        if self._cells:
+            self._cells.parameters |= self._texts.keys()
+            self._cells.settings |= self._texts
         self._loading = repr([texts.get(name) for name in inputs.LOADING])
         used = [*inputs.LOADING, "descriptor", *OF_SIFT]
         self._inputs = {name: text for name, text in self._texts.items() if name in used}
@@ -107,27 +110,6 @@ class Study(Source):
             mpl.rcParams.update(STYLE)
             warnings.showwarning = self._show_warning
             warnings.simplefilter("always", InputWarning)
-
-    def _parameters_among(self, variables: Mapping[str, Any]) -> dict[str, Any]:
-        """When this cell is run again, later cells' variables must not join them."""
-        hidden = self._cells.shell.user_ns_hidden if self._cells else {}
-        names = self._cells.parameters if self._cells else set()
-        if not names:
-            unseen = "_", "PAPERMILL_"
-            visible = (n for n in variables if n not in hidden and not n.startswith(unseen))
-            names |= {name for name in visible if is_setting(variables[name])}
-        return {name: value for name, value in variables.items() if name in names}
-
-    def _from_papermill(self, name: str) -> list[str]:
-        """The names that it was given. A misspelt one would only get a warning from it."""
-        known: list[str] = []
-        for source in self._cells.sources if self._cells else []:
-            if source.startswith("# Parameters\n") and known:
-                given = [name for name in literals(source) if not name.startswith("PAPERMILL_")]
-                check_names(given, known, name)
-                return given
-            known += re.findall(r"^(\w+)\s*[:=]", source, re.MULTILINE)
-        return []
 
     def _show_warning(self, message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
         """Notes are shown plainly, and each of their lines once, however many runs repeat it."""
@@ -191,8 +173,7 @@ class Study(Source):
         """Show a figure with its caption, and keep it as PDF, SVG and PNG."""
         self._enter("figures", name, figure, caption)
         self._files |= figure_files(name, figure, Look())
-        show_picture(self._files[f"figures/{name}.png"], figure)
-        show_caption(caption)
+        show_picture(self._files[f"figures/{name}.png"], caption, figure)
 
     def table(
         self,
@@ -227,7 +208,9 @@ class Study(Source):
     def _require_current(self, reads: bool = True) -> None:
         if self._cells:
             watched = {n: value for n, value in self._parameters.items() if n in self._texts}
-            self._cells.require_current(watched, self._texts, reads)
+            reused = self._cells.require_unchanged(watched, self._texts, self._is_strict)
+            if reads:
+                self._cells.require_fresh({n: self._texts[n] for n in watched.keys() - reused})
 
     def _enter(self, kind: str, name: str, made: Any, caption: str) -> None:
         """Its caption and, if one of our experiments made it, which function did, from what."""
@@ -277,6 +260,7 @@ class Study(Source):
                 "jobs": local_jobs(),
             },
             "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
+            "code": self._cells and self._cells.code_key(),
             "datasets": self._datasets,
             **self._record,
         }
@@ -291,10 +275,40 @@ class Study(Source):
         print(f"Saved in {self.folder}")
 
 
+def _parameters_among(variables: Mapping[str, Any], cells: Cells | None) -> dict[str, Any]:
+    """When the Study's cell is run again, later cells' variables must not join them."""
+    names = cells.parameters if cells else set()
+    if not names:
+        hidden = cells.shell.user_ns_hidden if cells else {}
+        assigned = {name for _, code in cells.history for name in code.assigned} if cells else ()
+        for name, value in variables.items():
+            is_own = name not in hidden and not name.startswith(("_", "PAPERMILL_"))
+            if is_own and (is_setting(value) or (name in assigned and _is_function(value))):
+                names.add(name)
+    return {name: value for name, value in variables.items() if name in names}
+
+
+def _is_function(value: Any) -> bool:
+    return callable(value) and hasattr(value, "__name__") and not isinstance(value, type)
+
+
+def _from_papermill(notebook: str, cells: Cells | None) -> list[str]:
+    """The names that it was given. A misspelt one would only get a warning from it."""
+    known: list[str] = []
+    for source, code in cells.history if cells else []:
+        if source.startswith("# Parameters\n") and known:
+            given = [name for name in code.assigned if not name.startswith("PAPERMILL_")]
+            check_names(given, known, notebook)
+            return given
+        known += code.stores
+    return []
+
+
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
-    return label(value) if hasattr(value, "describe") or hasattr(value, "encode") else str(value)
+    is_part = callable(value) or hasattr(value, "describe") or hasattr(value, "encode")
+    return label(value) if is_part else str(value)
 
 
 def _check_file_name(name: object) -> None:

@@ -28,7 +28,7 @@ def pool_seeds(
         # Without gather's own list, a setting is whatever holds for a whole folder.
         fixed = results.astype(str).groupby("folder").nunique().eq(1).all()
         settings = ["notebook", *results.attrs.get("parameters", fixed.index[fixed])]
-        settings = [name for name in settings if name in results and name != "seed"]
+        settings = [name for name in settings if name in results and name not in ("seed", *by)]
         if differing := [name for name in settings if results[name].astype(str).nunique() > 1]:
             raise InputError(
                 f"These rows come from runs that differ in {', '.join(differing)}, and only "
@@ -48,6 +48,8 @@ def side_by_side(
 ) -> pd.DataFrame:
     """`measure`, with a row per repeat and a column per value of `column`, in their own order."""
     keys = [column] if isinstance(column, str) else column
+    if repeat not in results:
+        raise InputError(f"The results have no column {repeat!r}. Name your repeats with repeat=.")
     rows = pool_seeds(results, keys, [repeat])
     order = rows.set_index(column).index.unique()
     return rows.pivot(index=repeat, columns=column, values=measure)[order]
@@ -88,6 +90,9 @@ def mean_table(
 
     `measures` gives each column its heading. Fractions under a heading with % are multiplied.
     """
+    if "folder" in results:  # from `gather`: one seed's run 0 is not another's
+        pool_seeds(results.drop_duplicates([*by, repeat, "folder"]), by, [repeat])  # or refuses
+        results = results.assign(**{repeat: results.groupby(["folder", repeat]).ngroup()})
     rows = []
     for key, table in results.groupby(list(by), sort=False, dropna=False):
         means = table.groupby(repeat)[list(measures)].mean()

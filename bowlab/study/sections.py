@@ -102,7 +102,8 @@ def sections_of(runs: list[SavedRun], named: list[Path]) -> list[Section]:
         if len(rivals) > 1:
             root = os.path.commonpath([other[0].folder.resolve() for other in rivals])
             name = "_".join(pool[0].folder.resolve().relative_to(root).parts)
-            heading += f" ({_what_differs(pool, rivals) or name})"
+            alike = f"{name}; other code or images, or a seed that is repeated"
+            heading += f" ({_what_differs(pool, rivals) or alike})"
         sections.append(Section(pool, name, heading))
     return sections
 
@@ -118,7 +119,8 @@ def _all_but_the_seed(run: SavedRun) -> str:
     settings = {name: value for name, value in record["parameters"].items() if name != "seed"}
     # A cap draws other images for each seed.
     images = list(record["datasets"]) if settings.get("max_images") else record["datasets"]
-    made = sorted(record["captions"]), record.get("made_by"), record["versions"].get("bowlab")
+    made = [sorted(record["captions"]), record["versions"].get("bowlab")]
+    made += [record.get("made_by"), record.get("code")]
     return json.dumps([_kind(run), record["notebook"], settings, images, made], sort_keys=True)
 
 

@@ -3,7 +3,6 @@
 import base64
 import sys
 from html import escape
-from typing import Any
 
 import pandas as pd
 from IPython.core.getipython import get_ipython
@@ -20,29 +19,31 @@ def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
     """A figure or a table with its caption, as `Study` shows them, but not kept."""
     if isinstance(thing, Figure):
         (png,) = figure_files("", thing, Look(), ["png"], dpi=130).values()
-        show_picture(png, thing)
+        show_picture(png, caption, thing)
     else:
         _emit({"text/html": to_html(thing), "text/plain": thing.to_string(index=False)})
-    show_caption(caption)
+        _show_caption(caption)
 
 
-def show_picture(png: bytes, figure: Figure | None = None) -> None:
+def show_picture(png: bytes, caption: str, figure: Figure | None = None) -> None:
     if figure and (pyplot := sys.modules.get("matplotlib.pyplot")):
         pyplot.close(figure)  # or Jupyter would show it a second time
     inches = figure.get_figwidth() if figure else int.from_bytes(png[16:20]) / 200
-    size = {"image/png": {"width": round(110 * inches)}}
-    _emit({"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}, size)
+    if get_ipython():
+        forms = {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
+        display(forms, raw=True, metadata={"image/png": {"width": round(110 * inches)}})
+        _show_caption(caption)
 
 
-def show_caption(caption: str) -> None:
+def _show_caption(caption: str) -> None:
     html = f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>'
     if caption:
         _emit({"text/html": html, "text/plain": caption})
 
 
-def _emit(forms: dict[str, str], metadata: Any = None) -> None:
+def _emit(forms: dict[str, str]) -> None:
     if get_ipython():
-        display(forms, raw=True, metadata=metadata)
+        display(forms, raw=True)
     else:
         print(forms["text/plain"])
 
@@ -54,8 +55,8 @@ def show_published(name: str, *figures: str) -> None:
         return
     run = read_run(DATA / "results" / name)
     for figure in figures or run.names("figures")[:1]:
-        show_picture((FIGURES / f"{figure}.png").read_bytes())
-        show_caption(f"Published run. {run.record['captions'][f'figures/{figure}']}")
+        caption = run.record["captions"][f"figures/{figure}"]
+        show_picture((FIGURES / f"{figure}.png").read_bytes(), f"Published run. {caption}")
     verdicts = run.table("verdicts")
     for claim, rows in verdicts.groupby("claim", sort=False):
         tally = ", ".join(f"{n} {verdict}" for verdict, n in rows.verdict.value_counts().items())

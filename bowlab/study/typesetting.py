@@ -39,7 +39,8 @@ def verdicts_caption(verdicts: pd.DataFrame) -> str:
     first = verdicts.iloc[0]
     caption = f"Intervals are over {first.varies}, and hold for these images only."
     if (unit := first.get("unit", "points")) == "points":  # version 1 knew no other
-        return f"{caption} Differences are in percentage points, and ≈ means within one point."
+        alike = ", and ≈ means within one point" * bool(verdicts.claim.str.contains("≈").any())
+        return f"{caption} Differences are in percentage points{alike}."
     return f"{caption} Differences are in {unit}." if unit else caption
 
 

@@ -63,6 +63,14 @@ def test_seen_images_and_unknown_classes_are_named(saved, cli, tmp_path):
         bowlab.evaluate(model, bowlab.load_dataset("demo-objects"))
 
 
+def test_a_model_without_class_names_is_matched_by_order(saved):
+    *_, train, test = saved
+    model = bowlab.CodebookEnsemble(8, n_members=1, random_state=0).fit(train.paths, train.y)
+    with pytest.warns(InputWarning, match="no class names"):
+        found = bowlab.evaluate(model, test)
+    assert found.measures().estimate["accuracy"] == model.score(test.paths, test.y)
+
+
 def test_f1_and_its_interval(pairs):
     train, test = bowlab.split_dataset(pairs)
     model = bowlab.CodebookEnsemble(16, n_members=1, random_state=0)

@@ -315,3 +315,12 @@ def test_multi_label_scorers(pairs, n_concepts):
     assert get_scorer("roc_auc")(model, test.paths, test.y) == pytest.approx(expected)
     for name in ("average_precision", "f1_micro", "jaccard_macro", "accuracy"):
         assert 0 < get_scorer(name)(model, test.paths, test.y) <= 1
+
+
+def test_changing_a_descriptor_after_fitting_is_noticed():
+    mine = Patches()
+    model = BagOfWords(5, descriptor=mine, random_state=0).fit(IMAGES)
+    mine.dtype = "int8"
+    assert model.codebook_.descriptor.dtype == "float64"
+    with pytest.raises(InputError, match=r"made with Patches.*float64.*used with.*int8"):
+        model.transform(IMAGES)

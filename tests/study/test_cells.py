@@ -93,7 +93,8 @@ def test_an_interrupted_cell_saves_nothing(notebook):
     cells = other, *range(STUDY, CLASSIFY), CELLS[CLASSIFY].replace("    bags =", pause)
     assert notebook.run(*cells) == "interrupted"
     for cell in (FIGURE, FINISH):
-        assert "`results` comes from a cell that broke off" in notebook.run(cell)
+        assert "`results` comes from datasets = ['demo-objects']" in notebook.run(cell)
+    assert "`rows` comes from a cell that broke" in notebook.run("study.finish(pd.DataFrame(rows))")
     assert notebook.run(*range(CLASSIFY, FINISH + 1)) == ""
     assert set(pd.read_csv(notebook.folder / "results.csv").target) == {"demo-textures"}
 
@@ -116,7 +117,46 @@ def test_other_ways_to_keep_an_old_value(notebook):
 
     sweep = "for n_words in (1, 2):\n    kept = table()"
     assert notebook.run(sweep, "study.finish(kept)") == ""
-    assert "n_words has been reused" in notebook.said
+    assert "n_words was later set anew" in notebook.said
+    assert "is now 5" in notebook.run(parameters(), STUDY, "n_words = min(n_words, 5)", FINISH)
+
+
+def test_a_corrected_slip_spoils_nothing(notebook):
+    for slip in ("results['percent'] = results.ac", "results = results.assign(p=results.ac)"):
+        assert "no attribute" in notebook.run(slip)
+        assert notebook.run(slip.replace(".ac", ".accuracy"), "study.finish(results)") == ""
+
+
+def test_the_record_tells_other_code_from_another_seed(notebook):
+    first = run_record(notebook.folder)["code"]
+    assert notebook.run(parameters(seed=1), "stray = 1", *range(STUDY, FINISH + 1)) == ""
+    assert run_record(notebook.folder)["code"] == first
+    edited = CELLS[WORDS].replace("source.paths", "source.paths[::2]")
+    assert notebook.run(edited, *range(WORDS + 1, FINISH + 1)) == ""
+    assert run_record(notebook.folder)["code"] != first
+
+
+def test_parameters_that_are_worked_out_before_the_first_study(tmp_path):
+    notebook = Notebook(tmp_path)
+    setting = "import numpy as np\nn = 2\nsizes = np.array([4, 8])\nrule = np.median\nquick = True"
+    making = "from bowlab.study import Study\nstudy = Study('cross_dataset', globals())"
+    table = "import pandas as pd\nresults = pd.DataFrame({'a': twice + [n]})"
+    cells = (
+        setting,
+        "if quick:\n    n = 3",
+        "twice = [n, n]",
+        making,
+        table,
+        "study.finish(results)",
+    )
+    try:
+        assert notebook.run(*cells) == ""
+        recorded = run_record(notebook.folder)["parameters"]
+        assert recorded.items() >= {"n": 3, "quick": True}.items() and recorded["sizes"] == [4, 8]
+        assert recorded["rule"] == "median()"
+        assert "which is now 4" in notebook.run("n = 4", making, "study.finish(results)")
+    finally:
+        notebook.manager.shutdown_kernel(now=True)
 
 
 OWN = """

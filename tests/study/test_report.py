@@ -24,6 +24,7 @@ from bowlab.study import (
     figures,
     gather,
     judge,
+    mean_table,
     save_figure,
     tables,
 )
@@ -244,6 +245,9 @@ def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path):
     assert b"(n_words = 50)" in report.files["index.html"]
     sweep = gather(tmp_path)
     assert tables.cross_dataset(sweep[sweep.n_words == 20]).iloc[0, 3] == nine
+    own = sweep.query("target == 'a' and source == 'a'")
+    table = mean_table(own, ["n_words"], {"accuracy": "%"}, "dictionary")
+    assert table["%"][0] == nine
     for mixed in (sweep, sweep[(sweep.n_words == 50) | (sweep.seed == 1)]):
         with pytest.raises(InputError, match="differ in n_words"):
             tables.cross_dataset(mixed)
