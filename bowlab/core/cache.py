@@ -19,7 +19,7 @@ from bowlab.core.parallel import Task, inside_task, run_tasks
 # Raise a kind's version when its results change. Keys hold the content of their inputs, so what
 # comes downstream follows, except that codebooks and bags both depend on reading and on SIFT.
 VERSIONS = {"images": 2, "codebooks": 2, "bags": 2, "members": 1, "scores": 1}
-VERSIONS |= {"predictions": 1}
+VERSIONS |= {"predictions": 1, "descriptors": 1}
 VERSIONS |= {"coverage": 1, "trials": 1}  # these span the others, whose versions are in their keys
 Entry = dict[str, NDArray[Any]]
 
@@ -57,10 +57,10 @@ def cached(
 
     `compute` gets the indices that are absent or damaged, and yields their entries in that order.
     Each is stored as it arrives, so an interrupted run resumes. The steps within a task are not
-    cached: its own result is.
+    cached, but for costly descriptors: its own result is.
     """
     folder = cache_folder() / "work" / f"{kind}-v{VERSIONS[kind]}"
-    keep = keep and not inside_task()
+    keep = keep and (kind == "descriptors" or not inside_task())
     missing = defaultdict(list)  # a key that is asked for twice is computed once
     for index, key in enumerate(keys):
         if keep and not isinstance(key, Unkept) and (entry := _load(folder / f"{key}.npz")):

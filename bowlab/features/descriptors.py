@@ -1,35 +1,52 @@
 """What a descriptor is, and the one place where images are handed to one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.core.cache import digest
+from bowlab.core.cache import Entry, digest
 from bowlab.core.errors import InputError, check_choice, warn
 from bowlab.core.identity import identity
 from bowlab.core.parts import extra, part_name
+from bowlab.features.deep_patches import DeepPatches
+from bowlab.features.keypoint_sift import KeypointSIFT
+from bowlab.features.pyramid_sift import PyramidSIFT
 from bowlab.features.sift import DenseSIFT
+from bowlab.features.store import stored
 from bowlab.reading.images import ImageLike
 from bowlab.reading.pixels import shrunk_shape
-from bowlab.reading.survey import load_for_task
+from bowlab.reading.survey import content_key, load_for_task, require_readable
 
+BATCH = 8  # images held at once
 Described = tuple[NDArray[np.float32], NDArray[Any]]
 
 
 class Descriptor(Protocol):
     """Any object with this method. It may be called from several threads at once.
 
-    Optional extras: `rgb = True` asks for colour images; `dimensions` states d; and
-    `n_descriptors(height, width)` states n, which spares a pass over the images to count.
+    Optional extras:
+
+    - `rgb = True` asks for colour images.
+    - `dimensions` states d, and `n_descriptors(height, width)` n, which spares a pass to count.
+    - `describe_batch(images)` is called instead, with a few images, and gives a pair for each.
+    - `describe_file(path)` is called instead for a file. Its frames are in full-size pixels.
+    - `worth_caching = True` keeps each image's descriptors on disk.
     """
 
     def describe(self, image: Any) -> tuple[Any, Any]:
         """Frames (n, 3) as x, y and scale, and descriptors (n, d), of `read_image`'s array."""
 
 
-NAMED: dict[str, Callable[[], Descriptor]] = {"sift": DenseSIFT}
+NAMED: dict[str, Callable[[], Descriptor]] = {
+    "sift": DenseSIFT,
+    "multiscale": PyramidSIFT,
+    "harris-laplace": partial(KeypointSIFT, "harris-laplace"),
+    "hessian-laplace": partial(KeypointSIFT, "hessian-laplace"),
+    "dinov2": DeepPatches,
+}
 
 
 def as_descriptor(descriptor: Any) -> Descriptor:
@@ -74,10 +91,41 @@ class Describer:
 
     def describe(self, images: Sequence[ImageLike]) -> Iterator[Described]:
         """Each image's positions (n, 2), as shares of its width and height, and descriptors."""
-        for image in images:
-            pixels = load_for_task(image, self.max_side, getattr(self.descriptor, "rgb", False))
-            frames, descriptors = self._checked(self.descriptor.describe(pixels), image)
-            yield (frames[:, :2] + 0.5) / np.array(pixels.shape[1::-1], np.float32), descriptors
+        size = BATCH if extra(self.descriptor, "describe_batch", "describe") else 1
+        for start in range(0, len(images), size):
+            for entry in self._entries(images[start : start + size]):
+                yield entry["positions"], entry["descriptors"]
+
+    def _entries(self, images: Sequence[ImageLike]) -> list[Entry]:
+        if not getattr(self.descriptor, "worth_caching", False):
+            return self._compute(images)
+        keys = [digest(content_key(image), self.key) for image in images]
+        return stored(keys, lambda todo: self._compute([images[index] for index in todo]))
+
+    def _compute(self, images: Sequence[ImageLike]) -> list[Entry]:
+        by_path = extra(self.descriptor, "describe_file", "describe")
+        by_batch = extra(self.descriptor, "describe_batch", "describe")
+        shapes: list[tuple[int, ...]]
+        if by_path and not any(isinstance(image, np.ndarray) for image in images):
+            shapes = [(fact.height, fact.width) for fact in require_readable(images)]
+            described = list(map(by_path, images))
+        else:
+            rgb = getattr(self.descriptor, "rgb", False)
+            pixels = [load_for_task(image, self.max_side, rgb) for image in images]
+            shapes = [one.shape for one in pixels]
+            described = list(
+                by_batch(pixels) if by_batch else map(self.descriptor.describe, pixels)
+            )
+        if len(described) != len(images):
+            raise InputError(f"{self.name}.describe_batch must give a pair for each image.")
+        entries = []
+        for image, shape, pair in zip(images, shapes, described, strict=True):
+            frames, descriptors = self._checked(pair, image)
+            positions = (frames[:, :2] + 0.5) / np.array(shape[1::-1], np.float32)
+            if by_path and (abs(positions - 0.5) > 0.6).any():
+                raise InputError(f"{self.name} gives frames outside {image}. Was it resized?")
+            entries.append({"positions": positions, "descriptors": descriptors})
+        return entries
 
     def _checked(self, described: Any, image: ImageLike) -> Described:
         where = "an array" if isinstance(image, np.ndarray) else image

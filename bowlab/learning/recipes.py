@@ -3,7 +3,8 @@
 from typing import Any
 
 _FINE = {"step": 5, "scales": (1, 1.5, 2.2, 3.3), "root": True, "with_xy": True}
-_VECTORS = {"n_members": 1, "n_points": 100_000, "kernel": "linear", **_FINE}
+_ONE_LINEAR = {"n_members": 1, "n_points": 100_000, "kernel": "linear"}
+_VECTORS = _ONE_LINEAR | _FINE
 
 RECIPES: dict[str, dict[str, Any]] = {
     "ensemble-paper": {"n_words": 512},  # the estimator's own defaults
@@ -14,4 +15,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "vlad": _VECTORS | {"n_words": 256, "assignment": "vlad", "n_components": 100, "whiten": True},
     "fisher": _VECTORS
     | {"n_words": 128, "method": "gmm", "assignment": "fisher", "n_components": 80, "pyramid": 1},
+    "multiscale": _ONE_LINEAR
+    | {"descriptor": "multiscale", "n_words": 256, "assignment": "vlad"}
+    | {"n_components": 100, "whiten": True, "with_xy": True},
+    "dinov2": _ONE_LINEAR | {"descriptor": "dinov2", "n_words": 32, "assignment": "vlad"},
 }

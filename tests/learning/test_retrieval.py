@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score
+from sklearn.metrics.pairwise import cosine_similarity
+
+from bowlab import InputError, retrieval_precision
+
+
+@given(st.integers(0, 99), st.booleans(), st.booleans(), st.booleans())
+def test_it_is_scikit_learns_average_precision(seed, ties, multilabel, grouped):
+    random, n = np.random.default_rng(seed), 270 if seed == 0 else 25
+    bags = np.eye(4, 3)[random.integers(4, size=n)] if ties else random.normal(size=(n, 5))
+    y = random.random((n, 3)) < 0.3 if multilabel else random.integers(8, size=n)
+    groups = random.integers(6, size=n) if grouped else np.arange(n)
+    alike = (y[:, None] & y).any(axis=2) if multilabel else y[:, None] == y
+    plain = [
+        average_precision_score(relevant[others], scores[others])
+        for relevant, scores, others in zip(
+            alike, cosine_similarity(bags), groups[:, None] != groups, strict=True
+        )
+        if relevant[others].any()
+    ]
+    ours = retrieval_precision(bags, y, groups if grouped else None)
+    assert ours == pytest.approx(np.mean(plain), abs=1e-5)
+
+
+def test_what_cannot_be_measured_is_refused():
+    with pytest.raises(InputError, match="No image has another"):
+        retrieval_precision(np.eye(3), [0, 1, 2])
+    with pytest.raises(InputError, match="each of the 3 bags"):
+        retrieval_precision(np.eye(3), [0, 0])
