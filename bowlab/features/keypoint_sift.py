@@ -52,7 +52,7 @@ class KeypointSIFT:
             grey = np.rint((grey - grey.min()) * (255 / (np.ptp(grey).item() or 1))).astype("u1")
         points = list(self._detect(grey.astype(np.float32) / 255))
         frames = np.array([(*point.pt, point.size / 2) for point in points], np.float32)
-        found = cv2.SIFT.create().compute(grey, points)[1] if points else []
+        found: Any = cv2.SIFT.create().compute(grey, points)[1] if points else []
         return frames.reshape(-1, 3), np.array(found, np.uint8).reshape(-1, DIMENSIONS)
 
     def _detect(self, grey: Array) -> Iterator[cv2.KeyPoint]:
@@ -65,13 +65,13 @@ class KeypointSIFT:
             for layer, sigma in enumerate(SIGMAS[1:-1]):
                 finer, own, coarser = laplacians[layer : layer + 3]
                 measure = self._measure(levels, layer + 1)
-                peaks = (measure > self.threshold) & (measure == cv2.dilate(measure, None))
-                peaks &= (own > finer) & (own >= coarser)
+                peaks = measure == cv2.dilate(measure, np.ones((3, 3), np.uint8))
+                peaks &= (measure > self.threshold) & (own > finer) & (own >= coarser)
                 y, x = np.add(np.nonzero(peaks[BORDER:-BORDER, BORDER:-BORDER]), BORDER)
                 angles = _orientations(levels[layer + 1], x, y, sigma)
                 size, where = 2 * sigma * 2**octave, octave | layer << 8  # OpenCV's packing
-                for *place, angle in np.transpose([x * 2**octave, y * 2**octave, angles]):
-                    yield cv2.KeyPoint(*place, size, angle, 0, where)
+                for column, row, angle in np.transpose([x << octave, y << octave, angles]):
+                    yield cv2.KeyPoint(column, row, size, angle, 0, where)
             base, octave = np.ascontiguousarray(levels[3][::2, ::2]), octave + 1
 
     def _measure(self, levels: list[Array], index: int) -> Array:

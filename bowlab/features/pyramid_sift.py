@@ -1,6 +1,7 @@
 """Dense SIFT at many sizes, by shrinking the image instead of blurring it."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import check_integer, check_positive, check_switch
 from bowlab.features.sift_kernel import DIMENSIONS, cell_filters, describe_points, take_roots
-from bowlab.reading.pixels import Pixels, as_pixels
+from bowlab.reading.pixels import as_pixels
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class PyramidSIFT:
 
 
 def _describe_unblurred(
-    level: Pixels, points: NDArray[np.intp], cell: int, out: NDArray[np.uint8]
+    level: NDArray[Any], points: NDArray[np.intp], cell: int, out: NDArray[np.uint8]
 ) -> None:
     # Resizing in float32 leaves ripples in proportion to the brightest pixel.
     noise = np.float32(1e-6 * level.max() * cell**2)

@@ -66,7 +66,7 @@ class Handed:
     def _from_its_files(self, record: dict[str, Any]) -> Any:
         """What is wrong with those files is no fault of the model's, so it is told later."""
         try:
-            part = OURS[record["name"]](**record["settings"])
+            part: Any = OURS[record["name"]](**record["settings"])
             if to_json(part).get("weights") == record.get("weights"):
                 return part
             self.unavailable = f"{part.model} now has other weights than it was trained with."
