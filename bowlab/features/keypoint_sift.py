@@ -40,6 +40,7 @@ class KeypointSIFT:
     threshold: float = 0.02
 
     dimensions = DIMENSIONS
+    worth_caching = True  # few descriptors, slowly found
 
     def __post_init__(self) -> None:
         check_choice("keypoints", self.keypoints, ("harris-laplace", "hessian-laplace"))

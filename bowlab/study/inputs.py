@@ -5,13 +5,14 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import cloudpickle
 
 from bowlab.core.errors import InputError, warn
 from bowlab.core.seeds import derive_seed
-from bowlab.features.descriptors import Descriptor, as_descriptor
+from bowlab.features.descriptor_files import DescriptorFiles
+from bowlab.features.descriptors import NAMED, Descriptor, as_descriptor
 from bowlab.reading.catalogue import MissingDataset
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
@@ -52,11 +53,21 @@ def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list
             "None of these datasets has one class per image, so there is nothing to classify. "
             + LAYOUTS
         )
+    if _is_folder(folder := parameters.get("descriptor")):
+        DescriptorFiles(folder).check(path for one in loaded.values() for path in one.paths)
     return list(loaded.values())
 
 
+def _is_folder(value: Any) -> TypeGuard[str]:
+    """A name of ours wins over a folder that happens to have it, which is then ``./name``."""
+    is_path = isinstance(value, str | os.PathLike) and value not in NAMED
+    return is_path and os.path.isdir(os.path.expanduser(value))
+
+
 def named_descriptor(value: Any) -> Descriptor:
-    """A notebook's `descriptor`: an object, the name of one of ours, or `module:Name`."""
+    """A notebook's `descriptor`: an object, the name of one of ours, a folder or `module:Name`."""
+    if _is_folder(value):
+        return DescriptorFiles(value)
     module, colon, name = value.partition(":") if isinstance(value, str) else ("", "", "")
     if not colon or not name.isidentifier():
         return as_descriptor(value)

@@ -1,0 +1,8 @@
+datasets: [caltech101, scenes15, neu-steel]
+max_images: 3000
+max_side: null
+size: 224
+n_words: 1000
+vlad_words: 32
+n_points: 25000
+n_dictionaries: 5
