@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ REAL_DATA = os.environ.get("BOWLAB_DATA")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("deep") and not find_spec("transformers"):
+        pytest.skip("needs the extra deep")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.core.cache import Entry, digest
+from bowlab.core.cache import VERSIONS, Entry, digest
 from bowlab.core.errors import InputError, check_choice, warn
 from bowlab.core.identity import identity
 from bowlab.core.parts import extra, part_name
@@ -99,7 +99,7 @@ class Describer:
     def _entries(self, images: Sequence[ImageLike]) -> list[Entry]:
         if not getattr(self.descriptor, "worth_caching", False):
             return self._compute(images)
-        keys = [digest(content_key(image), self.key) for image in images]
+        keys = [digest(content_key(image), VERSIONS["images"], self.key) for image in images]
         return stored(keys, lambda todo: self._compute([images[index] for index in todo]))
 
     def _compute(self, images: Sequence[ImageLike]) -> list[Entry]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import check_integer, check_positive, check_switch
-from bowlab.features.sift_kernel import DIMENSIONS, cell_filters, describe_points, take_roots
+from bowlab.features.sift_kernel import DIMENSIONS, RUN, cell_filters, describe_points, take_roots
 from bowlab.reading.pixels import as_pixels
 
 
@@ -87,4 +87,8 @@ def _describe_unblurred(
 ) -> None:
     # Resizing in float32 leaves ripples in proportion to the brightest pixel.
     noise = np.float32(1e-6 * level.max() * cell**2)
-    describe_points(level, points, *cell_filters(cell / 3), noise, out)
+    padded, no_blur = (
+        cv2.copyMakeBorder(level, 0, 0, 0, RUN, cv2.BORDER_CONSTANT),
+        np.ones(1, np.float32),
+    )
+    describe_points(padded, 0, points, no_blur, *cell_filters(cell / 3), noise, out)

@@ -18,5 +18,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "multiscale": _ONE_LINEAR
     | {"descriptor": "multiscale", "n_words": 256, "assignment": "vlad"}
     | {"n_components": 100, "whiten": True, "with_xy": True},
-    "dinov2": _ONE_LINEAR | {"descriptor": "dinov2", "n_words": 32, "assignment": "vlad"},
+    # VLAD on one word is the patches' mean, centred. More words did worse in validation.
+    "dinov2": _ONE_LINEAR
+    | {"descriptor": "dinov2", "n_words": 1, "n_points": 25_000, "assignment": "vlad"},
 }

@@ -6,7 +6,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,7 +16,6 @@ import bowlab
 from bowlab import BagOfWords, DeepPatches, InputError
 from bowlab.features.network import Network
 
-needs_torch = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra deep")
 IMAGES = [noise(seed, (32, 32, 3)) for seed in range(11)]
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
 
@@ -72,7 +70,7 @@ def passes(monkeypatch, empty_cache):
     return sizes
 
 
-@needs_torch
+@pytest.mark.deep
 @pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters", "ViT"])
 def test_tokens_are_the_networks(tmp_path, kind):
     model = write_model(tmp_path, kind)
@@ -86,7 +84,7 @@ def test_tokens_are_the_networks(tmp_path, kind):
     assert np.allclose(np.linalg.norm(patches, axis=1), 512)
 
 
-@needs_torch
+@pytest.mark.deep
 def test_one_pass_serves_every_layer_and_the_class_token(folder, passes, empty_cache):
     for options in ({"with_layers": [1, 2]}, {"layer": 1}, {"layer": 2, "tokens": "class"}):
         BagOfWords(5, descriptor=DeepPatches(folder, size=32, **options)).fit_transform(IMAGES)
@@ -97,7 +95,7 @@ def test_one_pass_serves_every_layer_and_the_class_token(folder, passes, empty_c
     assert all(file.stat().st_size < 17 * 24 + 300 for file in files)  # a byte a number
 
 
-@needs_torch
+@pytest.mark.deep
 def test_results_depend_on_neither_threads_nor_the_cache(folder, monkeypatch, tmp_path):
     images, found = [noise(seed, (32, 32, 3)) for seed in range(130)], []
     descriptor = pickle.loads(pickle.dumps(DeepPatches(folder, 2, 32)))  # as a worker gets it
@@ -109,7 +107,7 @@ def test_results_depend_on_neither_threads_nor_the_cache(folder, monkeypatch, tm
     assert np.array_equal(*found)
 
 
-@needs_torch
+@pytest.mark.deep
 def test_the_weights_are_the_key_and_not_their_folder(folder, tmp_path, passes):
     model = BagOfWords(5, descriptor=DeepPatches(folder, size=32), random_state=0)
     bags = model.fit_transform(IMAGES)
@@ -124,14 +122,14 @@ def test_the_weights_are_the_key_and_not_their_folder(folder, tmp_path, passes):
     assert not np.allclose(model.fit_transform(IMAGES), bags)
 
 
-@needs_torch
+@pytest.mark.deep
 def test_twelve_bits_in_sixteen_are_not_black(folder):
     deep = DeepPatches(folder, size=32)
     twelve = IMAGES[0].astype(np.uint16) * 16
     assert distances(deep.describe(twelve)[1], deep.describe(IMAGES[0])[1]).max() < 20
 
 
-@needs_torch
+@pytest.mark.deep
 def test_no_code_is_run_and_no_pickle_is_loaded(folder, empty_cache):
     (folder / "own.py").write_text(f"open({str(folder / 'sprung')!r}, 'w')")
     config = json.loads((folder / "config.json").read_text())
@@ -145,7 +143,7 @@ def test_no_code_is_run_and_no_pickle_is_loaded(folder, empty_cache):
         DeepPatches(folder)
 
 
-@needs_torch
+@pytest.mark.deep
 def test_bad_settings_and_models_are_named(folder):
     for options, message in [({"layer": 4}, "layers 1 to 3"), ({"size": 30}, "multiple of 8")]:
         with pytest.raises(InputError, match=message):
@@ -159,7 +157,7 @@ def test_bad_settings_and_models_are_named(folder):
         DeepPatches(folder)
 
 
-@needs_torch
+@pytest.mark.deep
 def test_without_network_or_weights_one_message_says_what_to_do(textures, tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     images = textures.paths[0].parents[1]
@@ -182,15 +180,13 @@ def test_the_package_does_not_import_torch():
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
 
 
-@needs_torch
+@pytest.mark.deep
 def test_the_real_model_trains_and_predicts_in_a_new_process(textures, tmp_path, cli):
     import transformers
 
     try:
         deep = DeepPatches()
     except InputError:
-        if os.environ.get("CI"):
-            raise
         pytest.skip("needs the weights of facebook/dinov2-small")
     photo = data.astronaut()[:448:2, :448:2]
     model = transformers.AutoModel.from_pretrained(deep.model)

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
@@ -109,7 +108,7 @@ def test_without_the_extra_it_runs_on_sift_and_test_images_choose_nothing(
     assert after["results"].accuracy.mean() < 0.5 < before["results"].accuracy.mean()
 
 
-@pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra deep")
+@pytest.mark.deep
 def test_with_the_real_model(folders, tmp_path):
     found = run_cells("learnt_descriptors", **SMALL, datasets=folders, out=tmp_path)
     if not found["network"]:
