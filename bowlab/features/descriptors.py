@@ -42,7 +42,7 @@ class Descriptor(Protocol):
 
 NAMED: dict[str, Callable[[], Descriptor]] = {
     "sift": DenseSIFT,
-    "multiscale": PyramidSIFT,
+    "multiscale": partial(PyramidSIFT, n_enlarged=1, root=True),
     "harris-laplace": partial(KeypointSIFT, "harris-laplace"),
     "hessian-laplace": partial(KeypointSIFT, "hessian-laplace"),
     "dinov2": DeepPatches,

@@ -24,6 +24,7 @@ class PyramidSIFT:
     step, cell : the grid's spacing and a cell's width, in each level's own pixels. The grid starts
         one and a half cells inside the border.
     n_levels : the most levels; those too small for one patch give nothing.
+    n_enlarged : further levels above the first, for finer detail, by bicubic interpolation.
     root : RootSIFT, as in `DenseSIFT`.
     max_height : a taller image is first shrunk to this. None keeps its size.
 
@@ -31,13 +32,14 @@ class PyramidSIFT:
     --------
     >>> frames, descriptors = PyramidSIFT().describe(np.zeros((240, 352), np.uint8))
     >>> descriptors.shape, round(3 * frames[:, 2].max())  # the largest cells, in pixels
-    ((8201, 128), 64)
+    ((8053, 128), 64)
     """
 
     step: int = 4
     cell: int = 8
     n_levels: int = 7
     _: KW_ONLY
+    n_enlarged: int = 0
     root: bool = False
     max_height: int | None = 480
 
@@ -46,6 +48,7 @@ class PyramidSIFT:
     def __post_init__(self) -> None:
         for name in ("step", "cell", "n_levels"):
             check_integer(name, getattr(self, name))
+        check_integer("n_enlarged", self.n_enlarged, minimum=0)
         check_switch("root", self.root)
         if self.max_height is not None:
             check_positive("max_height", self.max_height)
@@ -56,11 +59,13 @@ class PyramidSIFT:
 
     def describe(self, image: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
         """Frames (n, 3) in the image's pixels, whose scale is a third of a cell, and (n, 128)."""
-        grey = as_pixels(image).astype(np.float32, copy=False)
+        grey: NDArray[Any] = as_pixels(image).astype(np.float32, copy=False)
         height, width = grey.shape
         frames = np.empty((self.n_descriptors(height, width), 3), np.float32)
         descriptors, start = np.empty((len(frames), DIMENSIONS), np.uint8), 0
         for rows, columns in self._shapes(height, width):
+            if rows > len(grey):  # the first level, which the others are then made from
+                grey = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_CUBIC)
             level = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_AREA)
             points = np.dstack(np.meshgrid(self._line(columns), self._line(rows))).reshape(-1, 2)
             own = slice(start, start := start + len(points))
@@ -73,7 +78,7 @@ class PyramidSIFT:
 
     def _shapes(self, height: int, width: int) -> list[tuple[int, int]]:
         first = min(1, (self.max_height or height) / height)
-        ratios = [first * 2 ** (-level / 2) for level in range(self.n_levels)]
+        ratios = [first * 2 ** (-level / 2) for level in range(-self.n_enlarged, self.n_levels)]
         shapes = [(round(height * ratio), round(width * ratio)) for ratio in ratios]
         return [shape for shape in shapes if self._line(min(shape))]
 

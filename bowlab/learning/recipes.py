@@ -16,7 +16,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "fisher": _VECTORS
     | {"n_words": 128, "method": "gmm", "assignment": "fisher", "n_components": 80, "pyramid": 1},
     "multiscale": _ONE_LINEAR
-    | {"descriptor": "multiscale", "n_words": 256, "assignment": "vlad"}
+    | {"descriptor": "multiscale", "n_words": 512, "assignment": "vlad"}
     | {"n_components": 100, "whiten": True, "with_xy": True},
     # VLAD on one word is the patches' mean, centred. More words did worse in validation.
     "dinov2": _ONE_LINEAR

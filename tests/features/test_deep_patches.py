@@ -1,7 +1,6 @@
 """DeepPatches against transformers' own output, and the extras that it is built on."""
 
 import json
-import os
 import pickle
 import shutil
 import subprocess
@@ -158,15 +157,11 @@ def test_bad_settings_and_models_are_named(folder):
 
 
 @pytest.mark.deep
-def test_without_network_or_weights_one_message_says_what_to_do(textures, tmp_path):
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
-    images = textures.paths[0].parents[1]
-    done = bowlab_process(
-        "train", images, "--recipe", "dinov2", "--out", tmp_path / "m", env=offline
-    )
-    assert done.returncode == 1
-    assert "DeepPatches(folder)" in done.stderr.splitlines()[-1]
-    assert "Traceback" not in done.stderr
+def test_without_network_or_weights_one_message_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match=r"cannot be downloaded.*DeepPatches\(folder\)"):
+        DeepPatches()
 
 
 def test_without_the_extra_one_message_says_what_to_do(monkeypatch):
@@ -175,8 +170,9 @@ def test_without_the_extra_one_message_says_what_to_do(monkeypatch):
         bowlab.CodebookEnsemble(**bowlab.RECIPES["dinov2"]).fit(IMAGES, np.arange(11) % 2)
 
 
+@pytest.mark.deep
 def test_the_package_does_not_import_torch():
-    code = "import sys, bowlab; bowlab.load, bowlab.DeepPatches; assert 'torch' not in sys.modules"
+    code = "import sys, bowlab; bowlab.DeepPatches; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
 
 

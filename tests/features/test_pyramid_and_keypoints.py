@@ -44,11 +44,20 @@ def test_levels_are_unblurred_sift_of_the_shrunken_image(cell):
 
 @given(st.integers(1, 90), st.integers(1, 90), st.integers(1, 9), st.sampled_from([None, 40]))
 def test_the_pyramid_counts_its_points_and_keeps_them_inside(height, width, cell, max_height):
-    sift = PyramidSIFT(cell=cell, max_height=max_height)
+    sift = PyramidSIFT(cell=cell, n_enlarged=cell % 2, max_height=max_height)
     frames, descriptors = sift.describe(np.full((height, width), 201, np.uint8))
     assert descriptors.shape == (sift.n_descriptors(height, width), 128)
-    assert ((frames[:, :2] >= 0) & (frames[:, :2] <= (width - 1, height - 1))).all()
+    assert ((frames[:, :2] > -0.5) & (frames[:, :2] < (width - 0.5, height - 0.5))).all()
     assert not descriptors.any()  # resizing leaves no ripples to describe
+
+
+def test_enlarged_levels_are_those_of_the_enlarged_image():
+    image = PHOTO[:60, :80].astype(np.float32) / 256
+    twice = cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    frames, expected = PyramidSIFT(n_levels=9).describe(twice)
+    ours, descriptors = PyramidSIFT(n_enlarged=2).describe(image)
+    assert np.allclose(2 * ours + (0.5, 0.5, 0), frames, atol=1e-4)
+    assert np.median(abs(descriptors.astype(int) - expected).max(axis=1)) <= 1
 
 
 def test_a_tall_image_is_described_as_its_shrunken_twin():

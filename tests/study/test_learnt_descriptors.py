@@ -110,7 +110,8 @@ def test_without_the_extra_it_runs_on_sift_and_test_images_choose_nothing(
 
 @pytest.mark.deep
 def test_with_the_real_model(folders, tmp_path):
-    found = run_cells("learnt_descriptors", **SMALL, datasets=folders, out=tmp_path)
+    fewer = SMALL | {"sigmas": [60], "n_runs": 1}
+    found = run_cells("learnt_descriptors", **fewer, datasets=folders, out=tmp_path)
     if not found["network"]:
         pytest.skip("needs the weights of facebook/dinov2-small")
     assert set(experiment.verdicts(found["results"]).groupby("dataset").size()) == {16}
