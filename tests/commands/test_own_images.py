@@ -58,7 +58,7 @@ def test_a_model_predicts_the_same_in_another_process(cli, tmp_path, name, measu
     assert table.labels.fillna("").tolist() == list(expected)
 
 
-@pytest.mark.parametrize("recipe", bowlab.RECIPES)
+@pytest.mark.parametrize("recipe", sorted(bowlab.RECIPES.keys() - {"dinov2"}))  # see DeepPatches
 def test_train_follows_a_recipe(cli, tmp_path, recipe):
     options = "--recipe", recipe, "--words", 8, "--max-images", 56, "--out", tmp_path / "model"
     assert cli("train", "demo-textures", *options)[0] == 0

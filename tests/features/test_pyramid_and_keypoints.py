@@ -75,7 +75,8 @@ def test_a_blob_is_found_at_its_place_and_size(detector, sigma, x, y, dark):
     blob = np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (2 * sigma**2))
     frames, _ = KeypointSIFT(detector).describe(1 - blob if dark else blob)
     assert len(frames)
-    assert np.hypot(*(frames[:, :2] - (x, y)).T).max() < 0.5 * sigma
+    # An octave's pixels are at most 1 / 1.6 of the scale apart, and half a diagonal is 0.71.
+    assert (np.hypot(*(frames[:, :2] - (x, y)).T) < 0.45 * frames[:, 2]).all()
     assert abs(np.log2(frames[:, 2] / sigma)).max() < 1 / 3  # one step of the scales
 
 
