@@ -22,7 +22,7 @@ from bowlab.features.vectors import as_vectors
 from bowlab.reading.images import ImageLike, UnreadableImage
 from bowlab.reading.survey import as_images, content_key, name_of, require_readable
 
-WIDEST_CACHED = 25_000  # numbers to a bag; wider ones would fill a disk
+WIDEST_CACHED = 12_000  # numbers to a bag; wider ones would fill a disk
 
 
 @renamed("assignment", "encoding")

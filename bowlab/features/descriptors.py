@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bowlab.core.cache import VERSIONS, Entry, digest
 from bowlab.core.errors import InputError, check_choice, warn
 from bowlab.core.identity import identity
+from bowlab.core.memory import descriptors_that_fit
 from bowlab.core.parts import extra, part_name
 from bowlab.features.deep_patches import DeepPatches
 from bowlab.features.keypoint_sift import KeypointSIFT
@@ -113,6 +114,8 @@ class Describer:
             rgb = getattr(self.descriptor, "rgb", False)
             pixels = [load_for_task(image, self.max_side, rgb) for image in images]
             shapes = [one.shape for one in pixels]
+            if (most := max(self.count(*shape[:2]) or 0 for shape in shapes)) > 10**6:
+                descriptors_that_fit(most, stated_length(self.descriptor) or 1)
             described = list(
                 by_batch(pixels) if by_batch else map(self.descriptor.describe, pixels)
             )

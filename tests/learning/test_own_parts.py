@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise
+from helpers import ROOT, noise
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -324,3 +324,17 @@ def test_changing_a_descriptor_after_fitting_is_noticed():
     assert model.codebook_.descriptor.dtype == "float64"
     with pytest.raises(InputError, match=r"made with Patches.*float64.*used with.*int8"):
         model.transform(IMAGES)
+
+
+def test_a_version_2_model_opens(textures):
+    class Rows:
+        def __init__(self, length=6):
+            self.length = length
+
+        def describe(self, image):
+            return np.ones((len(image), 3)), image[:, : self.length] / 2
+
+    model = bowlab.load(ROOT / "tests/fixtures/own-parts-model-v2.bowlab", descriptor=Rows())
+    expected = np.loadtxt(ROOT / "tests/fixtures/own-parts-model-v2-scores.txt")
+    assert np.allclose(model.predict_proba(textures.paths[1::40]), expected, atol=1e-3)
+    assert (model.encoding, model.rule) == (bowlab.VLAD(), "median")

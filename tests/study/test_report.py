@@ -107,6 +107,13 @@ def test_a_version_1_folder_opens_whole():
     assert re.search(r"demo-objects \(demo data\).*n_words = 20", report.methods)
 
 
+def test_a_version_2_folder_opens_whole():
+    report = Report(ROOT / "tests/fixtures/results-v2", Look(width=3.4))
+    assert report.claims[["claim", "verdict"]].values.tolist() == [["above a tenth", "supported"]]
+    assert int.from_bytes(report.files["figures/curve.png"][16:20]) == 680
+    assert b"A table of one's own." in report.files["tables/head.md"]
+
+
 def test_an_earlier_run_is_named_and_left_out(tmp_path):
     for name in ("class_count", "class_count.1"):
         shutil.copytree(VERSION_1 / "class_count", tmp_path / name)
