@@ -22,7 +22,7 @@ class CellCode:
     ----------
     reads : the variables that it takes from earlier cells, through their functions too.
     writes : those that it sets or changes, unless only under an `if`.
-    stores : how often each name stands on the left of an assignment, anywhere.
+    stores : how often it sets or changes each, anywhere.
     assigned : what its outermost assignments set, with the values that are literals, else `...`.
     looped, filled : its loops' own variables, and those that a loop changes.
     """
@@ -46,7 +46,7 @@ class CellCode:
         outer = [s for s in statements if not isinstance(s, ast.FunctionDef | ast.ClassDef)]
         nodes = [node for statement in outer for node in ast.walk(statement)]
         loops = [node for node in nodes if isinstance(node, ast.For | ast.While)]
-        self.stores = Counter(name for statement in outer for name in _stored(statement))
+        self.stores = Counter(name for s in outer for name in [*_stored(s), *_changed(s)])
         self.looped = {name for f in loops if isinstance(f, ast.For) for name in _stored(f.target)}
         self.filled = {name for loop in loops for name in _changed(loop)}
         logic = [

@@ -83,7 +83,8 @@ def test_new_parameters_need_a_new_study_and_new_results(notebook):
     assert "is now 500" in notebook.run("n_words = 500", FIGURE)
     said = notebook.run(STUDY, FIGURE)
     assert "n_words = 50, which is now 500" in said and "begins `plans = {`" in said
-    assert "n_words = 50," in notebook.run(CLASSIFY, FINISH)  # with the old codebooks
+    assert "`rows` comes from n_words = 50," in notebook.run(CLASSIFY, "study.finish(rows[0])")
+    assert "n_words = 50," in notebook.run(FINISH)  # with the old codebooks
     assert run_record(notebook.folder) == record
 
 
