@@ -30,7 +30,7 @@ def test_experiments_and_notebooks_use_public_names_only():
         ]
     for node in (node for source in sources for node in ast.walk(ast.parse(source))):
         if isinstance(node, ast.Attribute):
-            assert not re.match("_[a-z]", node.attr) or node.attr == "_fields", node.attr
+            assert not re.match("_[a-z]", node.attr), node.attr
         elif isinstance(node, ast.ImportFrom) and re.match("bowlab(?!.experiments$)", node.module):
             public = importlib.import_module(node.module).__all__
             assert {alias.name for alias in node.names} <= set(public)

@@ -58,6 +58,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     dataset=title(target),
                     quantity=f"accuracy, {few} − {most} classes, {size} per class",
                     published=some - every,
+                    same_data=True,
                     withheld=demo_verdict(target),
                 )
                 claims.append(claim)

@@ -28,6 +28,7 @@ from bowlab.study import (
 __all__ = ["controls_figure", "cost_table", "figure", "table", "verdicts"]
 
 MEASURES = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
+_COMPARED = "diversity", "control", "size", "size control"
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
@@ -67,10 +68,11 @@ def _gains(rows: pd.DataFrame, column: str = "ensemble") -> pd.DataFrame:
 
 def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, float]]]:
     kinds, better = _part(rows, "diversity"), {"above": 0.0}
-    f1 = 100 * side_by_side(_part(rows, "diversity", "control"), "ensemble", "f1_micro")
-    for a, b in _pairs(kinds, f1):
+    f1 = 100 * side_by_side(_part(rows, *_COMPARED), "ensemble", "f1_micro")
+    # The paper's own way to differ is the primary comparison, in whatever order they were run.
+    for a, b in sorted(_pairs(kinds, f1), key=lambda pair: pair[0] != "Split"):
         yield f"this ensemble beats {b}", f1[a] - f1[b], f"micro F1: {a} − {b}", better
-    for b, a in _pairs(_part(rows, "control"), f1):
+    for b, a in _pairs(_part(rows, "control", "size control"), f1):
         yield "the ensemble beats its control", f1[a] - f1[b], f"micro F1: {a} − {b}", better
 
     gains, alike = _gains(kinds), side_by_side(kinds, "ensemble", "correlation")
@@ -105,7 +107,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 @recorded
 def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     """Each ensemble and control: its members' likeness and F1, and the fused F1."""
-    rows = _part(_pooled(results), "diversity", "control", "size")
+    rows = _part(_pooled(results), *_COMPARED)
     alone = rows.member_f1_micro.where(rows.n_members > 1)
     rows = rows.assign(alone=alone, gain=100 * (rows.f1_micro - alone))
     headings = {"correlation": "members' correlation", "alone": "members' micro F1 (%)"}

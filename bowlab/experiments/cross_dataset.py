@@ -20,7 +20,7 @@ from bowlab.study import (
     title,
 )
 
-__all__ = ["figure", "losses", "table", "verdicts"]
+__all__ = ["background_table", "figure", "losses", "table", "verdicts"]
 
 _KEYS = ["target", "n_train", "source"]
 
@@ -34,7 +34,7 @@ def _published() -> pd.Series:
 
 
 def losses(results: pd.DataFrame, every_size: bool = False) -> pd.DataFrame:
-    """Own less other words' accuracy, in points: `estimate`, `low` and `high`.
+    """Own less other words' accuracy, in points: an `Interval`'s four parts.
 
     There is a row per `target` and other `source`, at the largest `n_train` or at every size.
     """
@@ -49,8 +49,8 @@ def losses(results: pd.DataFrame, every_size: bool = False) -> pd.DataFrame:
         for source in points if target in points else ():
             if source != target:
                 gap = crossed_interval(points[target], points[source])
-                found.append((target, size, source, *gap))
-    return pd.DataFrame(found, columns=[*_KEYS, *Interval._fields])
+                found.append((target, size, source, *gap, gap.degrees))
+    return pd.DataFrame(found, columns=[*_KEYS, "estimate", "low", "high", "degrees"])
 
 
 @recorded
@@ -71,6 +71,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             dataset=title(target),
             quantity=f"accuracy, own − {source} words, {size} per class",
             published=own - other,
+            same_data=True,
             withheld=demo_verdict(target, source),
         )
         claims.append(claim)
@@ -88,6 +89,22 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     means.insert(4, "published (%)", [known.get(tuple(key), "") for key in means[_KEYS].values])
     names = {"source": "words from", "n_train": "training per class"}
     return means.assign(target=means.target.map(title)).rename(columns=names)
+
+
+@recorded
+def background_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """Accuracy with and `without_background`, ± a 95% interval over dictionaries and splits."""
+    rows, known = [], _published().map("{:.1f}".format)
+    for key, cells in _pooled(results).groupby(_KEYS):
+        written = []
+        for measure in ("accuracy", "without_background"):
+            points = 100 * cells.pivot(index="dictionary", columns="run", values=measure)
+            estimate, _, high = crossed_interval(points, 0 * points, paired_rows=True)
+            half = "" if np.isnan(high) else f" ± {high - estimate:.{digits}f}"
+            written.append(f"{estimate:.{digits}f}{half}")
+        rows.append([title(str(key[0])), *key[1:], *written, known.get(key, "")])
+    columns = ["target", "training per class", "words from", "with the background (%)"]
+    return pd.DataFrame(rows, columns=[*columns, "without it (%)", "published (%)"])
 
 
 @styled

@@ -21,7 +21,7 @@ from bowlab.study import (
     title,
 )
 
-__all__ = ["best_table", "figure", "table", "time_figure", "verdicts"]
+__all__ = ["best_table", "figure", "steps_table", "table", "time_figure", "verdicts"]
 
 PAPER, SCORE = "the paper's", "mean_class_accuracy"
 
@@ -70,6 +70,24 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
         means.insert(0, "dataset", title(dataset))
         parts.append(means)
     return pd.concat(parts, ignore_index=True)
+
+
+@recorded
+def steps_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """In validation, what each recipe gains over the one that it `builds_on`, from the first up."""
+    lines = []
+    for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
+        score = 100 * side_by_side(rows, "recipe", SCORE)
+        steps = rows[rows.builds_on.isin(score.columns)]
+        following = dict(zip(steps.builds_on, steps.recipe, strict=True))
+        for below in [name for name in following if name not in following.values()]:
+            while recipe := following.pop(below, None):
+                measured = score[recipe] - score[below], score[recipe]
+                cells = [plus_minus(values, digits) for values in measured]
+                lines.append([title(dataset), recipe, below, *cells])
+                below = recipe
+    columns = ["dataset", "recipe", "builds on", "its own gain (points)", "mean class accuracy (%)"]
+    return pd.DataFrame(lines, columns=columns)
 
 
 @recorded

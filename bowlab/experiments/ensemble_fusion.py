@@ -17,12 +17,14 @@ from bowlab.study import (
     pool_seeds,
     published_f1,
     recorded,
+    resampled_interval,
     side_by_side,
     styled,
+    t_interval,
     title,
 )
 
-__all__ = ["figure", "table", "verdicts"]
+__all__ = ["figure", "images_table", "table", "verdicts"]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
 SINGLE, PRIOR, RANDOM, SPLIT = "Single codebook", "Frequencies alone", "Random, mean", "Split, mean"
@@ -70,7 +72,9 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     dataset=title(dataset, True),
                     quantity=f"{MEASURES[measure]}: {a} − {b}",
                     published=theirs[measure].get(a, np.nan) - theirs[measure].get(b, np.nan),
+                    same_data=dataset in set(published_f1(dataset).dataset),
                     withheld=demo_verdict(dataset) or untestable,
+                    primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),
                 )
                 claims.append(claim)
     varies = "runs, each with new codebooks, folds and any split that is not given"
@@ -89,6 +93,23 @@ def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
             cells = ["" if value is None else f"{value:.2f}" for value in known]
             means.insert(means.columns.get_loc(heading) + 1, f"published {heading}", cells)
     return means.assign(dataset=[title(dataset, True) for dataset in means.dataset])
+
+
+@recorded
+def images_table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
+    """The headline `gain` with both intervals. `resample` 0 is the images as they are."""
+    rows = []
+    for dataset, own in pool_seeds(results, ["dataset", "resample"]).groupby("dataset", sort=False):
+        gains = 100 * own.pivot(index="run", columns="resample", values="gain")
+        intervals = {
+            "runs": t_interval(gains[0]),
+            "runs and test images": resampled_interval(gains[0], gains.drop(columns=0)),
+        }
+        for varies, interval in intervals.items():
+            estimate, low, high = (f"{v:+.{digits}f}".replace("-", "−") for v in interval)
+            ends = "no interval" if np.isnan(interval.low) else f"{low} to {high}"
+            rows.append([title(dataset, True), varies, f"{estimate} ({ends})"])
+    return pd.DataFrame(rows, columns=["dataset", "what varies", "gain (points, 95% interval)"])
 
 
 @styled

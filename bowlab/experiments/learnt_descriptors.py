@@ -102,9 +102,17 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """On each target: travel for the first and the last descriptor, controls and ensembles."""
     claims = []
     for target, rows in _targets(results):
+        # The last descriptor decides, with the dictionary paper's bag or, as in AnyLoc, with VLAD.
+        last = rows[rows.experiment == "words"].descriptor.iloc[-1]
+        deciding = [
+            f"accuracy, own − foreign: {last}, random words",
+            f"retrieval mAP, own − foreign: {last}, VLAD",
+            f"accuracy, VLAD − mean: {last}",
+        ]
         shared = {"dataset": title(target), "withheld": demo_verdict(*rows.source.unique())}
         for text, interval, quantity, region in _claims(rows):
-            claims.append(Claim(text, interval, quantity=quantity, **region, **shared))
+            role = {"quantity": quantity, "primary": quantity in deciding}
+            claims.append(Claim(text, interval, **role, **region, **shared))
     varies = "dictionaries and, for accuracy, draws of the training images, on one test set"
     return judge(claims, varies, "points")
 

@@ -18,7 +18,7 @@ _HOMES = {
     "saved": ["gather"],
     "showing": ["show", "show_published"],
     "soundness": ["summarise"],
-    "statistics": ["Interval", "crossed_interval", "t_interval"],
+    "statistics": ["Interval", "crossed_interval", "resampled_interval", "t_interval"],
     "style": ["Look", "save_figure", "styled"],
     "typesetting": ["save_table"],
 }

@@ -1,7 +1,6 @@
 """A report's page. It needs no network and runs no script."""
 
 import base64
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import NamedTuple
@@ -9,11 +8,12 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from bowlab.study.typesetting import to_html
+from bowlab.study.typesetting import OURS, to_html
 
 _VERDICTS = (
     "A claim is supported if its whole 95% interval agrees with it, not supported if none of it "
-    "does, and otherwise inconclusive. Intervals are not corrected for the number of claims."
+    "does, and otherwise inconclusive. Below is each claim's primary comparison; the tables hold "
+    "all the others, with their settings and units."
 )
 _CSS = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
@@ -21,6 +21,9 @@ table { border-collapse: collapse; font-size: 13px; display: block; overflow-x: 
 th, td { text-align: left; padding: .2em .7em; border-bottom: 1px solid #ddd }
 figure { margin: 1.5em 0 } figcaption { color: #444; font-size: 13px; max-width: 60em }
 img { max-width: 100% } h2 { margin-top: 2em } summary { cursor: pointer }
+ol > li { margin-top: .6em } ol > li > a { font-weight: 600 } ol ul { padding-left: 1em }
+ol ul li { font-size: 13px } .estimate { white-space: nowrap }
+@media (max-width: 40em) { ol { padding-left: 1.2em } th, td { padding: .2em .4em } }
 """
 
 
@@ -34,7 +37,7 @@ class Item(NamedTuple):
 
 class Chapter(NamedTuple):
     heading: str
-    verdicts: Sequence[str]
+    answers: Sequence[Mapping[str, str]]  # the readable rows of the primary comparisons
     items: Sequence[Item]
 
 
@@ -42,13 +45,26 @@ def html(chapters: Sequence[Chapter], methods: str) -> str:
     head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>bowlab report</title>'
     head += f'<meta name="viewport" content="width=device-width"><style>{_CSS}</style>'
     contents, body = [], []
-    for number, (heading, verdicts, items) in enumerate(chapters, 1):
-        tally = "; ".join(f"{n} {verdict}" for verdict, n in Counter(verdicts).most_common())
-        contents.append(f'<li><a href="#part{number}">{escape(heading)}</a> {escape(tally)}</li>')
+    for number, (heading, answers, items) in enumerate(chapters, 1):
+        link = f'<a href="#part{number}">{escape(heading)}</a>'
+        contents.append(f"<li>{link}{_answers(answers)}</li>")
         body += [f'<h2 id="part{number}">{escape(heading)}</h2>', *map(_item, items)]
-    top = ["<h1>Visual codebooks: results</h1><ol>", *contents, "</ol>"]
-    top += [f"<p>{_VERDICTS}</p>"] if any(chapter.verdicts for chapter in chapters) else []
-    return "\n".join([head, *top, *body, f"<h2>Methods</h2><p>{escape(methods)}</p>"])
+    top = ["<h1>Visual codebooks: results</h1>"]
+    top += [f"<p>{_VERDICTS}</p>"] if any(chapter.answers for chapter in chapters) else []
+    top += ["<ol>", *contents, '<li><a href="#methods">Methods</a></li></ol>']
+    return "\n".join([head, *top, *body, f'<h2 id="methods">Methods</h2><p>{escape(methods)}</p>'])
+
+
+def _answers(rows: Sequence[Mapping[str, str]]) -> str:
+    """A line for each claim, with its verdict on each dataset."""
+    found: dict[str, list[str]] = {}
+    for row in rows:
+        where = f" on {escape(row['dataset'])}" if row.get("dataset") else ""
+        estimate = f'<span class="estimate">{escape(row[OURS])}</span>'
+        said = f"<strong>{escape(row['verdict'])}</strong>{where}, {estimate}"
+        found.setdefault(row.get("claim", ""), []).append(said)
+    lines = [f"<li>“{escape(claim)}”: {'; '.join(said)}</li>" for claim, said in found.items()]
+    return f"<ul>{''.join(lines)}</ul>" if lines else ""
 
 
 def _item(item: Item) -> str:
@@ -64,7 +80,7 @@ def _item(item: Item) -> str:
         image += f' src="data:image/png;base64,{base64.b64encode(png).decode()}">'
         return f'<figure><a href="{quote(name)}">{image}</a>{caption}</figure>'
     if item.kind == "verdicts":  # on a phone, only the first columns are in view
-        first = ["claim", "verdict", "ours (95% interval)"]
+        first = ["claim", "verdict", OURS]
         table = item.table[first + [name for name in item.table if name not in first]]
         return f"<figure>{to_html(table)}{caption}</figure>"
     shown = f"<figure>{to_html(item.table)}{caption}</figure>"

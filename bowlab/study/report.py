@@ -11,12 +11,18 @@ import pandas as pd
 from bowlab.core.errors import InputError, warn
 from bowlab.core.shipped import DATA
 from bowlab.study import page
-from bowlab.study.judging import COLUMNS, judge_together
+from bowlab.study.judging import COLUMNS, REMARKS, judge_together
 from bowlab.study.published import title
 from bowlab.study.saved import Folder, find_runs
 from bowlab.study.sections import Section, sections_of
 from bowlab.study.style import Look, figure_files, styled
-from bowlab.study.typesetting import from_markdown, readable_verdicts, table_files, verdicts_caption
+from bowlab.study.typesetting import (
+    from_markdown,
+    readable_verdicts,
+    table_files,
+    to_csv,
+    verdicts_caption,
+)
 
 Functions = Mapping[str, Callable[..., Any]] | None
 _SUFFIXES = {"figures": ("pdf", "svg", "png"), "tables": ("md", "tex")}
@@ -86,9 +92,9 @@ class Report:
     @property
     def claims(self) -> pd.DataFrame:
         """Every claim, with the published value, our estimate and interval, and the verdict."""
-        columns = ["folder", *COLUMNS, "varies"]
+        columns = ["folder", *COLUMNS, "varies", *REMARKS]  # version 1 had no remarks
         found = [t.assign(folder=s.name) for parts in self._verdicts.values() for s, t in parts]
-        return pd.concat(found or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
+        return pd.concat(found or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
 
     @property
     def methods(self) -> str:
@@ -108,19 +114,22 @@ class Report:
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """``index.html``, ``figures/`` as PDF, SVG and PNG, ``tables/`` as LaTeX and Markdown."""
+        """``index.html``, ``figures/`` (PDF, SVG, PNG) and ``tables/`` (LaTeX, Markdown, CSV)."""
         files: dict[str, bytes] = {}
         chapters = []
         for section in self._sections:
             items = [*self._items(section, "figures", files)]
+            answers: list[Any] = []
             for part, verdicts in self._verdicts[section]:
                 caption = self._caption(part, section, verdicts_caption(verdicts))
                 item = self._table(f"{part.name}_verdicts", readable_verdicts(verdicts), caption)
+                is_first = ~verdicts.duplicated(["claim", "dataset"])
+                shown = readable_verdicts(verdicts)[verdicts.get("primary", is_first)]
+                answers += shown.map(self._look.name).to_dict("records")
                 files |= item.files
                 items.append(item._replace(kind="verdicts"))
             items += self._items(section, "tables", files)
-            verdicts = [v for _, table in self._verdicts[section] for v in table.verdict]
-            chapters.append(page.Chapter(self._look.name(section.heading), verdicts, items))
+            chapters.append(page.Chapter(self._look.name(section.heading), answers, items))
         return files | {"index.html": page.html(chapters, self.methods).encode()}
 
     def _items(self, section: Section, kind: str, files: dict[str, bytes]) -> Iterator[page.Item]:
@@ -154,7 +163,7 @@ class Report:
             return None
         if kind == "tables":
             item = self._table(stem, from_markdown(saved[f"tables/{stem}.md"].decode()), caption)
-            return item if self._look.names else item._replace(files=saved)
+            return item if self._look.names else item._replace(files={**item.files, **saved})
         if restyled:
             warn(f"{run.folder / key} keeps its saved look. To redraw it, use Report(figures=...).")
             caption += " (Shown as it was saved.)"
@@ -162,7 +171,8 @@ class Report:
 
     def _table(self, name: str, table: pd.DataFrame, caption: str) -> page.Item:
         table = table.map(self._look.name).rename(columns=self._look.name)
-        return page.Item("tables", name, caption, table_files(name, table, caption), table)
+        files = table_files(name, table, caption) | {f"tables/{name}.csv": to_csv(table)}
+        return page.Item("tables", name, caption, files, table)
 
     def _caption(self, part: Section, section: Section, caption: str) -> str:
         if len(part.runs) > 1:

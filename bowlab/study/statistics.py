@@ -1,27 +1,54 @@
 """95% intervals on means and on differences."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from bowlab.core.errors import InputError
 
 _Term = tuple[float, int]  # a share of the estimate's variance, and its degrees of freedom
 
 
-class Interval(NamedTuple):
-    """An estimate. Its ends are NaN when a single repeat leaves the spread unknown."""
-
+class _Ends(NamedTuple):
     estimate: float
     low: float
     high: float
 
 
+class Interval(_Ends):
+    """An estimate and its ends, which are NaN when a single repeat leaves the spread unknown.
+
+    It unpacks as those three. `degrees` are of Student's t, for adjusting many comparisons.
+    """
+
+    degrees: float = np.inf
+
+    def __new__(cls, estimate: float, low: float, high: float, degrees: float = np.inf) -> Self:
+        interval = super().__new__(cls, estimate, low, high)
+        interval.degrees = degrees
+        return interval
+
+    def p_value(self, of: float) -> float:
+        """Two-sided: 0.05 if the value lies at an end of the interval."""
+        half = max(self.high - self.estimate, self.estimate - self.low)  # one end may be cut
+        if half == 0:
+            return float(of == self.estimate)
+        t = abs(of - self.estimate) / half * stdtrit(self.degrees, 0.975)
+        return float(2 * stdtr(self.degrees, -t))
+
+
 def _around(estimate: Any, variance: float, degrees: float) -> Interval:
     half = stdtrit(degrees, 0.975) * np.sqrt(variance)
-    return Interval(float(estimate), float(estimate - half), float(estimate + half))
+    return Interval(float(estimate), float(estimate - half), float(estimate + half), degrees)
+
+
+def _satterthwaite(estimate: Any, terms: list[_Term]) -> Interval:
+    shares, degrees = np.transpose(terms)
+    # Where nothing varies the interval is a point, whatever its degrees.
+    freedom = shares.sum() ** 2 / np.sum(shares**2 / degrees) if shares.sum() > 1e-100 else 1
+    return _around(estimate, max(shares.sum(), 0), float(freedom))
 
 
 def t_interval(values: ArrayLike, within: tuple[float, float] = (-np.inf, np.inf)) -> Interval:
@@ -34,7 +61,25 @@ def t_interval(values: ArrayLike, within: tuple[float, float] = (-np.inf, np.inf
     if sample.ndim != 1 or not len(sample):
         raise InputError(f"An interval needs one value for each repeat, not {sample.shape}.")
     variance = sample.var(ddof=1) / len(sample) if len(sample) > 1 else np.nan
-    return Interval(*np.clip(_around(sample.mean(), variance, len(sample) - 1), *within).tolist())
+    uncut = _around(sample.mean(), variance, len(sample) - 1)
+    estimate, low, high = np.clip(uncut, *within).tolist()
+    return Interval(estimate, low, high, uncut.degrees)
+
+
+def resampled_interval(values: ArrayLike, resampled: ArrayLike) -> Interval:
+    """`t_interval(values)`, widened by the luck of the images that the repeats were tested on.
+
+    `resampled` is (repeats, resamples): each repeat's value again, on bootstrap samples of the
+    images. A column must be the same sample in every repeat, since repeats bring no new images.
+    """
+    sample, again = np.asarray(values, float), np.asarray(resampled, float)
+    if again.ndim != 2 or again.shape[:1] != sample.shape or again.shape[1] < 2:
+        raise InputError(f"resampled needs a row of samples for each value, not {again.shape}.")
+    if len(sample) < 2:
+        return t_interval(sample)
+    repeats = sample.var(ddof=1) / len(sample), len(sample) - 1
+    images = again.mean(axis=0).var(ddof=1), again.shape[1] - 1
+    return _satterthwaite(sample.mean(), [repeats, images])
 
 
 def crossed_interval(a: ArrayLike, b: ArrayLike, paired_rows: bool = False) -> Interval:
@@ -61,10 +106,8 @@ def crossed_interval(a: ArrayLike, b: ArrayLike, paired_rows: bool = False) -> I
             return Interval(float(np.nanmean(first) - np.nanmean(second)), np.nan, np.nan)
         by_split = one.mean(axis=0) - other.mean(axis=0)
         terms += _variance_terms(by_split, [one - other] if paired_rows else [one, other])
-    shares, degrees = np.transpose(terms)
-    # Where nothing varies the interval is a point, whatever its degrees.
-    freedom = shares.sum() ** 2 / np.sum(shares**2 / degrees) if shares.sum() > 1e-100 else 1
-    return _around(np.mean(estimates), max(shares.sum(), 0) / len(estimates) ** 2, freedom)
+    of_mean = [(share / len(estimates) ** 2, degrees) for share, degrees in terms]
+    return _satterthwaite(np.mean(estimates), of_mean)
 
 
 def _variance_terms(by_split: NDArray[Any], tables: list[NDArray[Any]]) -> list[_Term]:

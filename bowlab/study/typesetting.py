@@ -14,25 +14,47 @@ from bowlab.core.files import atomically
 from bowlab.core.text import for_latex, for_markdown, for_spreadsheet
 
 Columns = Sequence[str] | Mapping[str, str] | None
+OURS = "ours (95% interval)"
 _WIDEST = 26  # characters; a longer LaTeX column wraps
 
 
 def readable_verdicts(verdicts: pd.DataFrame) -> pd.DataFrame:
-    def estimate(row: pd.Series) -> str:
-        form = "+.2f"
-        if row.quantity.startswith(("correlation", "ratio")):
-            form = ".3f" if row.quantity.startswith("correlation") else ".2f"
-        if 0 < row[["estimate", "low", "high"]].abs().max() < 0.05:  # two decimals would hide it
-            form = "+.2g"
-        ends = "no interval" if np.isnan(row.low) else f"{row.low:{form}} to {row.high:{form}}"
-        return f"{row.estimate:{form}} ({ends})".replace("-", "−")
-
     table = verdicts[[name for name in ("dataset", "claim", "quantity") if verdicts[name].any()]]
     if verdicts.published.notna().any():
         known = ("" if np.isnan(value) else f"{value:+.2f}" for value in verdicts.published)
         table = table.assign(published=[text.replace("-", "−") for text in known])
-    ours = {"ours (95% interval)": [estimate(row) for _, row in verdicts.iterrows()]}
-    return table.assign(**ours, verdict=verdicts.verdict)
+    rows = [row for _, row in verdicts.iterrows()]
+    table = table.assign(**{OURS: [_estimate(row) for row in rows]}, verdict=verdicts.verdict)
+    remarks = [_remarks(row) for row in rows] if "primary" in verdicts else []
+    return table.assign(remarks=remarks) if any(remarks) else table
+
+
+def _number(row: pd.Series, column: str) -> str:
+    form = "+.2f"
+    if row.quantity.startswith(("correlation", "ratio")):
+        form = ".3f" if row.quantity.startswith("correlation") else ".2f"
+    if 0 < row[["estimate", "low", "high"]].abs().max() < 0.05:  # two decimals would hide it
+        form = "+.2g"
+    return f"{row[column]:{form}}".replace("-", "−")
+
+
+def _estimate(row: pd.Series) -> str:
+    ends = (
+        "no interval" if np.isnan(row.low) else f"{_number(row, 'low')} to {_number(row, 'high')}"
+    )
+    return f"{_number(row, 'estimate')} ({ends})"
+
+
+def _remarks(row: pd.Series) -> str:
+    remarks = ["primary"] if row.primary else []
+    if pd.notna(row.p_holm):
+        remarks.append("Holm p < 0.001" if row.p_holm < 0.001 else f"Holm p = {row.p_holm:.3f}")
+    if pd.notna(row.bound):
+        limit = "at most" if row.bound >= row.estimate else "no lower than"
+        remarks.append(f"{limit} {_number(row, 'bound')}")
+    if pd.notna(row.excludes_published):
+        remarks.append(f"{'excludes' if row.excludes_published else 'holds'} the published value")
+    return "; ".join(remarks)
 
 
 def verdicts_caption(verdicts: pd.DataFrame) -> str:
@@ -40,8 +62,15 @@ def verdicts_caption(verdicts: pd.DataFrame) -> str:
     caption = f"Intervals are over {first.varies}, and hold for these images only."
     if (unit := first.get("unit", "points")) == "points":  # version 1 knew no other
         alike = ", and ≈ means within one point" * bool(verdicts.claim.str.contains("≈").any())
-        return f"{caption} Differences are in percentage points{alike}."
-    return f"{caption} Differences are in {unit}." if unit else caption
+        caption += f" Differences are in percentage points{alike}."
+    elif unit:
+        caption += f" Differences are in {unit}."
+    if adjusted := verdicts.p_holm.count() if "p_holm" in verdicts else 0:
+        caption += (
+            f" Verdicts that are not primary are adjusted for their number ({adjusted}) by Holm's "
+            "rule; intervals are not."
+        )
+    return caption
 
 
 def for_reading(table: pd.DataFrame, columns: Columns, digits: int | None) -> pd.DataFrame:

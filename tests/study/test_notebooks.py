@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import noise, run_cells
 from PIL import Image
+from sklearn.svm import SVC
 
 from bowlab import InputWarning
 from bowlab.core.cache import digest
@@ -107,3 +108,31 @@ def test_sift_only_variants_are_skipped_with_a_note(name, folder, learnt, tmp_pa
     with pytest.warns(InputWarning, match="SIFT.*skipped"):
         found = run_cells(name, **CASES[name][0], datasets=[folder], out=tmp_path)
     assert not found["results"].isin(["Colour", "RootSIFT"]).any(axis=None)
+
+
+def test_the_first_resample_is_the_gain_in_the_results(folder, learnt, tmp_path):
+    found = run_cells("ensemble_fusion", **ENSEMBLE, datasets=[folder], out=tmp_path)
+    f1 = found["results"].query("sampling == 'random'").set_index("rule").f1_micro
+    gains = found["resampled"].gain
+    assert gains[0] == pytest.approx(f1["mean"] - f1["single"], abs=1e-6) and gains.std() > 0
+
+
+def test_without_the_background_is_as_if_it_had_never_been_there(folder, learnt, tmp_path):
+    left_out = min(path.name for path in folder.iterdir())
+    settings = OWN | {"n_train": [5], "n_dictionaries": 1, "background": [left_out]}
+    found = run_cells("cross_dataset", **settings, datasets=[folder], out=tmp_path)
+    (bags,), y, (split,) = found["bags"], found["targets"][0].y, found["splits"]["mine"]
+    train, test = (rows[y[rows] > 0] for rows in (split.train, split.test))
+    expected = SVC(kernel="linear").fit(bags[train], y[train]).score(bags[test], y[test])
+    assert found["both"].without_background.tolist() == [pytest.approx(expected)]
+
+
+def test_each_control_meets_the_ensemble_that_it_checks(folder, learnt, tmp_path):
+    settings = CASES["codebook_diversity"][0] | {"descriptor": None, "n_timed": 1}
+    found = run_cells("codebook_diversity", **settings, datasets=[folder], out=tmp_path)
+    plans = found["members"].groupby("ensemble").plan
+    assert {plan.descriptor.colour for plan in plans.get_group("All colour")} == {"opponent"}
+    assert [plan.n_words for plan in plans.get_group("One codebook of 8 words")] == [8]
+    compared = set(found["experiment"].verdicts(found["results"]).quantity)
+    assert "micro F1: Colour − All colour" in compared
+    assert "micro F1: 4 words − One codebook of 8 words" in compared

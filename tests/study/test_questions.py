@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bowlab.experiments import cross_dataset, encodings, ensemble_fusion
 from bowlab.study import claims
 
 
@@ -84,3 +85,26 @@ def test_encodings_are_judged_on_test_images_alone():
         (3, "not supported"),
         (0.5, "supported"),
     ]
+
+
+def test_each_step_is_credited_with_its_own_gain():
+    recipes = [("c", "b", 0.75), ("aside", None, 0.9), ("a", None, 0.5), ("b", "a", 0.7)]
+    rows = [(run, *key, score + run / 50) for *key, score in recipes for run in range(3)]
+    results = pd.DataFrame(rows, columns=["run", "recipe", "builds_on", "mean_class_accuracy"])
+    table = encodings.steps_table(results.assign(dataset="mine", stage="validation"))
+    assert table.iloc[:, 1:4].values.tolist() == [["b", "a", "20.0 ± 0.0"], ["c", "b", "5.0 ± 0.0"]]
+
+
+def test_the_background_table_sets_both_protocols_beside_the_published_value():
+    rows = [(d, run, 0.5 + run / 100, 0.6) for d, run in np.ndindex(2, 3)]
+    results = pd.DataFrame(rows, columns=["dictionary", "run", "accuracy", "without_background"])
+    results = results.assign(target="caltech101", source="caltech101", n_train=30)
+    (row,) = cross_dataset.background_table(results).to_numpy()
+    assert row[3:].tolist() == ["51.0 ± 2.5", "60.0 ± 0.0", "58.6"]
+
+
+def test_resamples_widen_the_headline_interval_about_the_same_gain():
+    rows = [(run, n, 0.01 + (n > 0) * (-1) ** n / 100) for run, n in np.ndindex(3, 201)]
+    results = pd.DataFrame(rows, columns=["run", "resample", "gain"]).assign(dataset="mine")
+    found = ensemble_fusion.images_table(results).iloc[:, 2].tolist()
+    assert found == ["+1.00 (+1.00 to +1.00)", "+1.00 (−0.98 to +2.98)"]

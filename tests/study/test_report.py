@@ -29,7 +29,7 @@ from bowlab.study import (
     tables,
 )
 from bowlab.study.saved import find_runs
-from bowlab.study.sections import questions
+from bowlab.study.sections import Section, questions
 from bowlab.study.style import figure_files
 
 PUBLISHED = ROOT / "data/results"
@@ -58,6 +58,9 @@ def test_the_page_is_whole_and_names_stay_text(report):
     links = [unquote(link["href"]) for link in page("a")]
     assert all(page.find(id=to[1:]) if to[0] == "#" else (report / to).exists() for to in links)
     assert len(links) > 4 * len(page("img"))
+    assert len(list(report.glob("tables/*.csv"))) == len(page("table")) > 0
+    assert {to.rpartition(".")[2] for to in links} >= {"pdf", "svg", "tex", "csv"}
+    assert len(page.ol("strong")) == Report().claims.primary.sum() > 0
     assert ODD_NAME in page.text
     assert "scenes15" not in page.text
 
@@ -75,10 +78,8 @@ def test_figures_are_fit_for_print(report):
 def test_no_text_is_clipped(look):
     for run in find_runs(PUBLISHED):
         for key in (key for key in run.record["captions"] if key.startswith("figures/")):
-            name = key.removeprefix("figures/")
-            figure = getattr(figures, name)(
-                run.table(name if run.read(f"{name}.csv") else "results"), look
-            )
+            name, section = key.removeprefix("figures/"), Section([run], "", "")
+            figure = section.make(key, section.maker(key, {"figures": {}}), look)
             figure_files(name, figure, look)
             drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.005)
             assert page.contains(*drawn.min) and page.contains(*drawn.max), name

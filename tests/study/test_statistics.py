@@ -1,13 +1,27 @@
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.linalg import block_diag
 
 from bowlab import InputError
-from bowlab.study import Claim, Interval, claims, crossed_interval, t_interval
+from bowlab.study import (
+    Claim,
+    Interval,
+    claims,
+    crossed_interval,
+    judge,
+    resampled_interval,
+    t_interval,
+)
+from bowlab.study.judging import holm
+from bowlab.study.typesetting import readable_verdicts, verdicts_caption
 
 
 def test_t_interval_is_scipys():
@@ -131,3 +145,74 @@ def test_ensemble_claims_are_paired_by_run(n_train, expected):
     ]
     assert set(verdicts.get_group("mean rule > DSC")) == {"supported"}
     assert set(verdicts.get_group("on a large set, Random > Split")) == {expected}
+
+
+@given(st.lists(st.floats(-9, 9), min_size=3, max_size=8, unique=True), st.floats(-3, 3))
+def test_p_values_are_scipys(values, edge):
+    values = np.add(np.round(values, 3), np.arange(len(values)) / 7)
+    expected = stats.ttest_1samp(values, edge).pvalue
+    assert t_interval(values).p_value(edge) == pytest.approx(expected, abs=1e-9)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
+def test_holms_rule_is_bonferronis_on_every_subset(p):
+    subsets = [s for size in range(len(p)) for s in combinations(range(len(p)), size + 1)]
+    closed = [max(len(s) * min(p[j] for j in s) for s in subsets if i in s) for i in range(len(p))]
+    assert holm(p) == pytest.approx(np.minimum(closed, 1))
+
+
+def test_a_primary_comparison_stands_alone_and_the_others_are_adjusted():
+    narrow, clear, open_ = [1.0, 2, 3, 4], [5.0, 5.1, 5.2, 5.3], [-1.0, 0, 1, 2]  # p = 0.03, 0, 0.5
+    made = [Claim("helps", values, above=0) for values in (narrow, narrow, clear, open_)]
+    made += [Claim("helps", narrow, above=0, dataset="other")]
+    made += [Claim("helps", narrow, above=0, withheld="not testable")]
+    table = judge(made)
+    assert table.primary.tolist() == [True, False, False, False, True, False]
+    assert table.verdict.str[:3].tolist() == ["sup", "inc", "sup", "inc", "sup", "not"]
+    assert table.p_holm[1] == pytest.approx(2 * stats.ttest_1samp(narrow, 0).pvalue)
+    assert table.low[1] == table.low[0] and table.p_holm.count() == 3
+    assert "for their number (3)" in verdicts_caption(table)
+
+    made[1] = replace(made[1], primary=True)
+    assert judge(made).verdict[:2].tolist() == ["inconclusive", "supported"]
+    with pytest.raises(InputError, match="two primary"):
+        judge([made[1], made[1]])
+
+
+@pytest.mark.parametrize(
+    ("region", "remark"),
+    [
+        ({"above": 0}, "at most +0.50"),
+        ({"below": 0}, "no lower than −1.50"),
+        ({"above": -1, "below": 1}, "no lower than −1.50"),
+        ({"above": -2}, ""),
+    ],
+)
+def test_an_open_claim_says_how_large_its_effect_can_be(region, remark):
+    table = readable_verdicts(judge([Claim("a", Interval(-0.5, -1.5, 0.5), **region)]))
+    assert table.remarks[0].removeprefix("primary").lstrip("; ") == remark
+
+
+def test_the_published_effect_is_judged_on_its_own_dataset_alone():
+    table = claims.cross_dataset(dictionary_results("scenes15", "caltech101", 0.02))
+    assert table.excludes_published.tolist() == [True, False]
+    rows = pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv")
+    assert claims.ensemble_fusion(rows).excludes_published.isna().all()
+    originals = claims.ensemble_fusion(rows.replace({"mirflickr3k": "imageclef2012"}))
+    assert set(originals.dropna(subset="excludes_published").dataset) == {"imageclef2012"}
+
+
+def test_resampled_intervals_cover_the_gain_on_new_images():
+    """Each image has a gain of its own, and each run tests a random half of the same images."""
+    random, narrow, wide = np.random.default_rng(0), [], []
+    for _ in range(600):
+        gains = random.normal(size=200) + random.normal(0, 0.1, (20, 1))
+        tested = random.random((20, 200)) < 0.5
+        counts = np.column_stack([np.ones(200), random.poisson(1, (200, 100))])
+        means = (gains * tested) @ counts / (tested @ counts)
+        for found, (_, low, high) in [
+            (narrow, t_interval(means[:, 0])),
+            (wide, resampled_interval(means[:, 0], means[:, 1:])),
+        ]:
+            found.append(low < 0 < high)
+    assert np.mean(narrow) < 0.7 and 0.93 <= np.mean(wide) <= 0.98
