@@ -59,6 +59,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     quantity=f"accuracy, {few} − {most} classes, {size} per class",
                     published=some - every,
                     same_data=True,
+                    note="" if np.isnan(some - every) else "published in the thesis, not the paper",
                     withheld=demo_verdict(target),
                 )
                 claims.append(claim)

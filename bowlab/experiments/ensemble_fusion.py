@@ -74,6 +74,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     published=theirs[measure].get(a, np.nan) - theirs[measure].get(b, np.nan),
                     same_data=dataset in set(published_f1(dataset).dataset),
                     withheld=demo_verdict(dataset) or untestable,
+                    note="not claimed in the paper's text" if b in dynamic else "",
                     primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),
                 )
                 claims.append(claim)

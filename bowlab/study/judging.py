@@ -12,7 +12,7 @@ from bowlab.core.errors import InputError
 from bowlab.study.statistics import Interval, t_interval
 
 COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
-REMARKS = ["primary", "p_holm", "bound", "excludes_published"]
+REMARKS = ["primary", "p_holm", "bound", "excludes_published", "note"]
 _VERDICTS = ("supported", "not supported", "inconclusive")
 _NO_INTERVAL = "none: no interval"
 
@@ -30,6 +30,7 @@ class Claim:
     same_data : whether `published` was measured on this very dataset, and not on its like.
     withheld : a verdict to give in place of the interval's, such as "none: demo data".
     primary : whether this comparison decides the claim; see `judge`.
+    note : what else a reader must know, such as whose the published value is.
 
     Examples
     --------
@@ -48,6 +49,7 @@ class Claim:
     same_data: bool = False
     withheld: str = ""
     primary: bool = False
+    note: str = ""
 
     def __post_init__(self) -> None:
         if not self.above < self.below or np.isinf([self.above, self.below]).all():
@@ -94,9 +96,9 @@ def judge(claims: Iterable[Claim], varies: str = "the repeats", unit: str = "") 
         can_compare = claim.same_data and verdict in _VERDICTS and np.isfinite(claim.published)
         excludes = not low <= claim.published <= high if can_compare else None
         values: Any = [] if isinstance(claim.differences, Interval) else np.ravel(claim.differences)
-        row += [verdict, varies, index in primary, p, bound, excludes, claim.above, claim.below]
-        row += [claim.same_data, f"[{' '.join(repr(float(value)) for value in values)}]", unit]
-        rows.append(row)
+        row += [verdict, varies, index in primary, p, bound, excludes, claim.note]
+        row += [claim.above, claim.below, claim.same_data]
+        rows.append([*row, f"[{' '.join(repr(float(value)) for value in values)}]", unit])
     details = ["above", "below", "same_data", "differences", "unit"]
     return pd.DataFrame(rows, columns=[*COLUMNS, "varies", *REMARKS, *details])
 
@@ -147,6 +149,6 @@ def judge_together(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
     for index, row in first.iterrows():
         values = [float(v) for table in tables for v in table.differences[index][1:-1].split()]
         computed = row.verdict in (*_VERDICTS, _NO_INTERVAL)
-        rest = row.filter([*keys[1:], "published", "same_data", "primary"]).to_dict()
+        rest = row.filter([*keys[1:], "published", "same_data", "primary", "note"]).to_dict()
         claims.append(Claim(row.claim, values, withheld="" if computed else row.verdict, **rest))
     return judge(claims, first.varies.iloc[0], first.unit.iloc[0])

@@ -23,7 +23,14 @@ figure { margin: 1.5em 0 } figcaption { color: #444; font-size: 13px; max-width:
 img { max-width: 100% } h2 { margin-top: 2em } summary { cursor: pointer }
 ol > li { margin-top: .6em } ol > li > a { font-weight: 600 } ol ul { padding-left: 1em }
 ol ul li { font-size: 13px } .estimate { white-space: nowrap }
-@media (max-width: 40em) { ol { padding-left: 1.2em } th, td { padding: .2em .4em } }
+.quantity { color: #555 }
+@media (max-width: 40em) {
+  ol { padding-left: 1.2em } .verdicts thead { display: none }
+  .verdicts tbody, .verdicts tr, .verdicts td { display: block; border: 0; padding: 0 }
+  .verdicts tr { padding: .5em 0; border-bottom: 1px solid #ddd }
+  .verdicts td:first-child { font-weight: 600 }
+  .published td:last-child:not(:empty)::before { content: "published: " }
+}
 """
 
 
@@ -56,14 +63,17 @@ def html(chapters: Sequence[Chapter], methods: str) -> str:
 
 
 def _answers(rows: Sequence[Mapping[str, str]]) -> str:
-    """A line for each claim, with its verdict on each dataset."""
+    """A line for each claim and quantity, with its verdict on each dataset."""
     found: dict[str, list[str]] = {}
     for row in rows:
         where = f" on {escape(row['dataset'])}" if row.get("dataset") else ""
         estimate = f'<span class="estimate">{escape(row[OURS])}</span>'
         said = f"<strong>{escape(row['verdict'])}</strong>{where}, {estimate}"
-        found.setdefault(row.get("claim", ""), []).append(said)
-    lines = [f"<li>“{escape(claim)}”: {'; '.join(said)}</li>" for claim, said in found.items()]
+        asked = f"“{escape(row.get('claim', ''))}”"
+        if row.get("quantity"):
+            asked += f' <span class="quantity">({escape(row["quantity"])})</span>'
+        found.setdefault(asked, []).append(said)
+    lines = [f"<li>{asked}: {'; '.join(said)}</li>" for asked, said in found.items()]
     return f"<ul>{''.join(lines)}</ul>" if lines else ""
 
 
@@ -79,9 +89,10 @@ def _item(item: Item) -> str:
         image = f'<img width="{width:.0f}" alt="{escape(item.name)}"'
         image += f' src="data:image/png;base64,{base64.b64encode(png).decode()}">'
         return f'<figure><a href="{quote(name)}">{image}</a>{caption}</figure>'
-    if item.kind == "verdicts":  # on a phone, only the first columns are in view
-        first = ["claim", "verdict", OURS]
-        table = item.table[first + [name for name in item.table if name not in first]]
-        return f"<figure>{to_html(table)}{caption}</figure>"
+    if item.kind == "verdicts":  # on a phone each row is a card, without headings
+        order = ["claim", "dataset", "quantity", OURS, "verdict", "remarks", "published"]
+        table = item.table.filter(order)
+        kinds = "verdicts published" if "published" in table else "verdicts"
+        return f'<figure class="{kinds}">{to_html(table)}{caption}</figure>'
     shown = f"<figure>{to_html(item.table)}{caption}</figure>"
     return f"<details><summary>Table: {escape(item.name)}</summary>{shown}</details>"

@@ -122,12 +122,13 @@ class Report:
             answers: list[Any] = []
             for part, verdicts in self._verdicts[section]:
                 caption = self._caption(part, section, verdicts_caption(verdicts))
-                item = self._table(f"{part.name}_verdicts", readable_verdicts(verdicts), caption)
-                is_first = ~verdicts.duplicated(["claim", "dataset"])
-                shown = readable_verdicts(verdicts)[verdicts.get("primary", is_first)]
-                answers += shown.map(self._look.name).to_dict("records")
+                readable = readable_verdicts(verdicts)
+                item = self._table(f"{part.name}_verdicts", readable, caption)
                 files |= item.files
-                items.append(item._replace(kind="verdicts"))
+                named = readable.map(self._look.name)  # the page finds the columns by their names
+                items.append(item._replace(kind="verdicts", table=named))
+                is_first = ~verdicts.duplicated(["claim", "dataset"])
+                answers += named[verdicts.get("primary", is_first)].to_dict("records")
             items += self._items(section, "tables", files)
             chapters.append(page.Chapter(self._look.name(section.heading), answers, items))
         return files | {"index.html": page.html(chapters, self.methods).encode()}

@@ -18,7 +18,7 @@ _KEYS = ["notebook", "finished", "parameters", "versions", "datasets", "captions
 # "007" and "NA" are text in these columns.
 _NAMES = ["dataset", "target", "source", "class", "true", "predicted"]
 _NAMES += ["rule", "ensemble", "baseline", "recipe", "family", "builds_on"]
-_OF_VERDICTS = ["claim", "dataset", "quantity", "varies", "unit"]
+_OF_VERDICTS = ["claim", "dataset", "quantity", "varies", "unit", "note"]
 
 
 @dataclass(frozen=True, eq=False)

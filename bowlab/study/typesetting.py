@@ -53,8 +53,10 @@ def _remarks(row: pd.Series) -> str:
         limit = "at most" if row.bound >= row.estimate else "no lower than"
         remarks.append(f"{limit} {_number(row, 'bound')}")
     if pd.notna(row.excludes_published):
-        remarks.append(f"{'excludes' if row.excludes_published else 'holds'} the published value")
-    return "; ".join(remarks)
+        remarks.append(
+            f"{'excludes' if row.excludes_published else 'includes'} the published value"
+        )
+    return "; ".join(filter(None, [*remarks, row.note]))
 
 
 def verdicts_caption(verdicts: pd.DataFrame) -> str:

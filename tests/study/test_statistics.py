@@ -20,7 +20,7 @@ from bowlab.study import (
     resampled_interval,
     t_interval,
 )
-from bowlab.study.judging import holm
+from bowlab.study.judging import holm, judge_together
 from bowlab.study.typesetting import readable_verdicts, verdicts_caption
 
 
@@ -200,6 +200,13 @@ def test_the_published_effect_is_judged_on_its_own_dataset_alone():
     assert claims.ensemble_fusion(rows).excludes_published.isna().all()
     originals = claims.ensemble_fusion(rows.replace({"mirflickr3k": "imageclef2012"}))
     assert set(originals.dropna(subset="excludes_published").dataset) == {"imageclef2012"}
+
+
+def test_pooled_seeds_keep_what_was_said_of_a_claim():
+    said = {"above": 0, "published": 9, "same_data": True, "primary": True, "note": "theirs"}
+    seeds = [judge([Claim("a", [0], above=0), Claim("a", [value], **said)]) for value in (1, 1.1)]
+    remarks = readable_verdicts(judge_together(seeds)).remarks
+    assert remarks[1] == "primary; excludes the published value; theirs"
 
 
 def test_resampled_intervals_cover_the_gain_on_new_images():
