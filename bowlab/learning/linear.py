@@ -1,5 +1,6 @@
 """One-against-one linear SVMs on many splits of the same bags."""
 
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -51,13 +52,12 @@ def classify_splits(
     units = None if groups is None or C else np.unique(groups, return_inverse=True)[1]
     if units is not None:
         protocol = digest(protocol, units)
-    entries = cached_tasks(
-        "predictions",
-        [digest(matrix, protocol) for matrix in matrices],
-        [partial(_classify, matrix, labels, splits, C, units) for matrix in matrices],
-        "Training linear SVMs",
-        max_jobs,
-    )
+    keys = [digest(matrix, protocol) for matrix in matrices]
+    tasks = [partial(_classify, matrix, labels, splits, C, units) for matrix in matrices]
+    with warnings.catch_warnings():
+        # scikit-learn suspects a regression where many classes have one training image each.
+        warnings.filterwarnings("ignore", "The number of unique classes is greater than")
+        entries = cached_tasks("predictions", keys, tasks, "Training linear SVMs", max_jobs)
     ends = np.cumsum([len(split.test) for split in splits])[:-1]
     return [np.split(entry["predicted"].astype(np.intp), ends) for entry in entries]
 

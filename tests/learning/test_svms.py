@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 import bowlab
 from bowlab.learning.calibration import calibrate
 from bowlab.learning.detectors import C_GRID, GAMMA_GRID, fit_detectors, rbf_kernel
+from bowlab.learning.splits import Split
 from bowlab.learning.svm_kernel import solve
 
 
@@ -107,3 +108,12 @@ def test_a_kernel_that_cannot_fit_is_refused_before_any_work(textures, monkeypat
         bowlab.plan_ensemble(textures.paths, textures.indicators)
     with pytest.raises(bowlab.InputError, match=r"kernel matrix needs.*n_train"):
         bowlab.draw_splits(textures, [30])
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_image_each_of_many_classes_is_nearest_neighbour_and_draws_no_warning():
+    bags, y = np.random.default_rng(0).random((60, 8)), np.arange(60) % 30
+    split = Split(1, 0, np.arange(30), np.arange(30, 60))
+    ((predicted,),) = bowlab.classify_splits([bags], y, [split])
+    nearest = np.linalg.norm(bags[30:, None] - bags[:30], axis=2).argmin(axis=1)
+    assert predicted.tolist() == nearest.tolist()
