@@ -40,7 +40,8 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     assert record["datasets"] or name == "report"
     assert all(entry["fingerprint"] for entry in record["datasets"].values())
     assert {path.suffix for path in folder.glob("figures/*")} == {".pdf", ".svg", ".png"}
-    assert {path.suffix for path in folder.glob("tables/*")} == {".md", ".tex"}
+    kinds = {".md", ".tex", ".csv"} if name == "report" else {".md", ".tex"}
+    assert {path.suffix for path in folder.glob("tables/*")} == kinds
     page = (folder / f"{name}.html").read_text(encoding="utf-8")
     assert "data:image/png" in page
     assert 'src="http' not in page
