@@ -85,7 +85,9 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     for axes, (target, rows) in zip(panels.axes, targets, strict=True):
         size = rows.n_train.max()
         draws = 100 * rows[rows.n_train == size].pivot_table("accuracy", "draw", "n_classes")
-        legend["one draw of classes"] = axes.plot(draws.T, ".-", c="#c8c8c8", lw=0.7, ms=2)[0]
+        for _, draw in draws.iterrows():  # later draws may skip the counts in between
+            (line,) = axes.plot(draw.dropna(), ".-", c="#c8c8c8", lw=0.7, ms=2)
+            legend["one draw of classes"] = line
         legend["mean of the draws"] = panels.curve(axes, draws)
         if len(known := thesis[(thesis.target == target) & (thesis.n_train == size)]):
             (line,) = axes.plot(known.n_classes, 100 * known.accuracy, "x--", color="#222222")

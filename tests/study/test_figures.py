@@ -83,6 +83,14 @@ def test_class_count():
     assert axes.containers[0][0].get_xdata().tolist() == list(means)
 
 
+def test_class_count_joins_the_points_of_a_draw_that_skips_counts():
+    rows = rows_of("class_count").query("draw != 0 or n_classes in (1, 6, 101)")
+    (axes,) = figures.class_count(rows).axes
+    assert axes.lines[0].get_xdata().tolist() == [1, 6, 101]
+    at_12 = rows.query("n_classes == 12").groupby("draw").accuracy.mean().to_frame()
+    assert plotted(axes, 0, 1)[:, [2]] == expected(at_12)
+
+
 def test_codebook_diversity():
     rows = rows_of("codebook_diversity").eval("gain = f1_micro - member_f1_micro")
     kinds, growing = figures.codebook_diversity(rows).axes

@@ -103,6 +103,12 @@ def test_the_dictionary_papers_notebooks_take_a_descriptor(name, folder, learnt,
     assert found["bags"][0].shape == (60, 8) and found["settings"].startswith("Strips()")
 
 
+def test_later_draws_skip_the_counts_in_between(folder, learnt, tmp_path):
+    draws = {"class_counts": [1, 2], "n_draws": 3, "n_draws_between": 2, "n_train": [5]}
+    rows = run_cells("class_count", **OWN, **draws, datasets=[folder], out=tmp_path)["results"]
+    assert rows.groupby("n_classes").draw.nunique().tolist() == [3, 2, 3]
+
+
 @pytest.mark.parametrize("name", ["codebook_diversity", "encodings"])
 def test_sift_only_variants_are_skipped_with_a_note(name, folder, learnt, tmp_path):
     with pytest.warns(InputWarning, match="SIFT.*skipped"):
