@@ -143,7 +143,8 @@ def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool)
     keys = [key for marks in cases.values() for key in marks]
     names, series = (list(dict.fromkeys(key[part] for key in keys)) for part in (0, 1))
     most = max(map(len, cases.values()))
-    panels, legend = Panels(look, len(cases), 0.9 + 0.1 * max(most, 2 * len(names))), {}
+    pitch = 0.1 if look.width > 5 else 0.065  # one above another, six panels must fit on a page
+    panels, legend = Panels(look, len(cases), 0.9 + pitch * max(most, 2 * len(names))), {}
     for index, ((target, label), marks) in enumerate(cases.items()):
         axes = panels.axes[index]
         for (name, kind), (estimate, _, high) in marks.items():
@@ -159,6 +160,11 @@ def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool)
         axes.tick_params("y", length=0, labelleft=index % panels.columns == 0)
         axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=panels.fit(label, 1))
         axes.set_title(panels.fit(title(target), 1))
+    for label in dict.fromkeys(label for _, label in cases):
+        alike = [axes for axes, key in zip(panels.axes, cases, strict=True) if key[1] == label]
+        panels.share("x", alike)
+        alike[0].autoscale(axis="x")
+        alike[0].set_xlim(right=min(alike[0].get_xlim()[1], 102))  # a t interval can pass 100%
     if len(series) > 1:
         panels.legend({kind: legend[kind] for kind in series})
     return panels.figure

@@ -7,6 +7,7 @@ from helpers import ROOT
 from scipy import stats
 
 from bowlab import Dataset
+from bowlab.experiments import learnt_descriptors
 from bowlab.study import Claim, claim_plot, claims, crossed_interval, figures, pictures, tables
 
 
@@ -89,6 +90,19 @@ def test_class_count_joins_the_points_of_a_draw_that_skips_counts():
     assert axes.lines[0].get_xdata().tolist() == [1, 6, 101]
     at_12 = rows.query("n_classes == 12").groupby("draw").accuracy.mean().to_frame()
     assert plotted(axes, 0, 1)[:, [2]] == expected(at_12)
+
+
+def test_learnt_descriptors_has_one_scale_for_each_measure():
+    rows = rows_of("learnt_descriptors")
+    panels = learnt_descriptors.controls_figure(rows).axes
+    own = rows.query("source == target == 'neu-steel' and method == 'random words'")
+    precision = own.pivot_table("mean_average_precision", "dictionary", "descriptor")
+    found = np.hstack([plotted(panels[5], index, 0) for index in (0, 2, 4, 6)])
+    assert found == expected(precision[["SIFT", "layer 3", "layer 7", "layer 12"]])
+    for alike in (panels[0::2], panels[1::2]):
+        ((low, high),) = {axes.get_xlim() for axes in alike}
+        points = [plotted(axes, i, 0)[0, 0] for axes in alike for i in range(len(axes.containers))]
+        assert low < min(points) and max(points) < high < 105
 
 
 def test_codebook_diversity():
