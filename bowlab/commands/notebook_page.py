@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_PROGRESS = re.compile(r"^.*(\| [\d:]+ spent, |: \d+ of \d+ done).*\n?", re.MULTILINE)
+PROGRESS = re.compile(r"^.*(\| [\d:]+ spent, |: \d+ of \d+ done).*\n?", re.MULTILINE)
 _SCROLLING = "<style>.jp-InputArea-editor { overflow-x: auto !important }</style></head>"
 
 
@@ -31,7 +31,7 @@ def write_record(notebook: Any, source: Path, executed: Path) -> None:
         for output in cell.outputs:
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
             if output.get("name") == "stderr":
-                output.text = _PROGRESS.sub("", output.text)
+                output.text = PROGRESS.sub("", output.text)
         cell.outputs = [output for output in cell.outputs if output.get("text", "?").strip()]
     nbformat.write(notebook, executed)
     page, _ = exporter().from_notebook_node(notebook, {"metadata": {"name": executed.stem}})

@@ -15,6 +15,7 @@ from bowlab.commands.kernel import NotebookFailed, execute, kernel_for
 from bowlab.commands.notebook_page import exporter, write_record
 from bowlab.commands.notebooks import Job, plan_jobs
 from bowlab.commands.parameter_files import parse_value, read_parameter_file
+from bowlab.commands.side_by_side import how_many_at_once, run_side_by_side
 from bowlab.core.errors import InputError, warn
 from bowlab.core.files import scratch_beside
 from bowlab.reading.catalogue import MissingDataset, locate
@@ -37,11 +38,14 @@ def main(options: Namespace) -> int:
         dask_client()  # one that does not answer is refused now
     jobs = _with_datasets(jobs, may_fetch=options.preset != "demo")
 
-    failed = []
-    for number, job in enumerate(jobs, 1):
-        print(f"[{number}/{len(jobs)}] {job.name}", flush=True)
-        if not _execute(job, options.out):
-            failed.append(job.name)
+    if (at_once := how_many_at_once(jobs)) > 1:
+        failed = run_side_by_side(jobs, options.out, at_once)
+    else:
+        failed = []
+        for number, job in enumerate(jobs, 1):
+            print(f"[{number}/{len(jobs)}] {job.name}", flush=True)
+            if not _execute(job, options.out):
+                failed.append(job.name)
     if failed:
         raise InputError(f"{len(failed)} of {len(jobs)} notebooks failed: {', '.join(failed)}.")
     return 0

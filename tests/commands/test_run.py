@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from helpers import ROOT, bowlab_process, notebook_path, run_record
 
-from bowlab.commands.notebooks import plan_jobs
+from bowlab.commands.notebooks import Job, plan_jobs
+from bowlab.commands.side_by_side import how_many_at_once, run_side_by_side
 from bowlab.core.shipped import short_name
 from bowlab.study import claims
 
@@ -112,6 +113,34 @@ def test_a_failing_notebook_is_kept_and_spoils_nothing(tmp_path):
     assert "Traceback" not in done.stderr
     assert "begun" in (tmp_path / "results/mine.failed.ipynb").read_text(encoding="utf-8")
     assert (tmp_path / "results/mine").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("names", "preset", "given", "cores", "expected"),
+    [
+        ([], "demo", {}, 2, 2),
+        ([], "demo", {}, 64, 4),
+        ([], "demo", {}, 1, 1),
+        (["tour", "report"], "demo", {}, 64, 2),
+        ([], "paper", {}, 2, 1),
+        ([], "demo", {"n_words": 1000}, 2, 1),
+        (["tour", str(ROOT / "tests/fixtures/notebooks-0.1.0/10_report.ipynb")], "demo", {}, 2, 1),
+    ],
+)
+def test_only_the_plain_demo_runs_side_by_side(monkeypatch, names, preset, given, cores, expected):
+    monkeypatch.setenv("BOWLAB_JOBS", str(cores))
+    assert how_many_at_once(plan_jobs(names, preset, given)) == expected
+
+
+def test_side_by_side_gives_the_same_rows_and_names_a_failure(demo, empty_cache, tmp_path, capsys):
+    jobs = [*plan_jobs(["class_count", "tour"], "demo", {}), Job(tmp_path / "gone.ipynb", {}, {})]
+    out = tmp_path / "é {1}"
+    assert run_side_by_side(jobs, out, 2) == ["gone"]
+    printed, said = capsys.readouterr()
+    assert str(out / "class_count") in printed
+    assert "no notebook 'gone'" in said
+    assert "spent" not in said
+    assert (out / "tour/results.csv").read_bytes() == (demo / "tour/results.csv").read_bytes()
 
 
 def test_a_report_holds_every_notebook(demo, cli, tmp_path):
