@@ -40,10 +40,11 @@ def labels_of(cells: Collection[str], separator: str | None, table: str) -> dict
 
 
 def one_spelling(names: Collection[str], table: str) -> dict[str, str]:
-    """Each name as it will be used: 1.0 is 1, if both occur. 007 and 7 stay apart."""
+    """Each name as it will be used: 1.0 or a wide 1 is 1, if both occur. 007 and 7 stay apart."""
     alike = defaultdict(list)
     for name in sorted(names):
-        alike[re.sub(r"^(-?\d+)[.,]0+$", r"\1", name)].append(name)
+        plain = re.sub(r"\d", lambda digit: str(int(digit[0])), name)
+        alike[re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain)].append(name)
     if merged := [" and ".join(same) for same in alike.values() if len(same) > 1]:
         warn(f"In {table}, these were taken for the same number:{listing(merged)}")
     return {name: same[0] for same in alike.values() for name in same}

@@ -151,9 +151,10 @@ def test_plain_cells_get_no_note(read, cells, classes):
     assert read(table(*cells)).classes == classes
 
 
-def test_one_number_is_one_class_or_group(read):
+@pytest.mark.parametrize("one", ["1.0", "\N{FULLWIDTH DIGIT ONE}", "\N{ARABIC-INDIC DIGIT ONE}"])
+def test_one_number_is_one_class_or_group(read, one):
     with pytest.warns(InputWarning, match="same number"):
-        dataset = read("file,label,group\na,1,7.0\nb,1.0,8\nc,2,7\n")
+        dataset = read(f"file,label,group\na,1,7.0\nb,{one},8\nc,2,7\n")
     assert (dataset.classes, dataset.groups.tolist()) == (["1", "2"], [0, 1, 0])
 
 
