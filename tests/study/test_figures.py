@@ -17,9 +17,9 @@ def rows_of(name, table="results"):
 
 def expected(repeats):
     """Each column's mean and half its interval, in points."""
-    values = 100 * np.asarray(repeats)
-    half = stats.sem(values) * stats.t.ppf(0.975, len(values) - 1)
-    return pytest.approx(np.array([values.mean(axis=0), half]))
+    values = 100 * pd.DataFrame(repeats)
+    half = values.sem() * stats.t.ppf(0.975, values.count() - 1)
+    return pytest.approx(np.array([values.mean(), half]))
 
 
 def plotted(axes, index, along):

@@ -108,6 +108,17 @@ def test_a_version_1_folder_opens_whole():
     assert re.search(r"demo-objects \(demo data\).*n_words = 20", report.methods)
 
 
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/fixtures/published-0.1.0/*")), ids=lambda folder: folder.name
+)
+def test_version_1_rows_that_lack_todays_columns_are_redrawn(folder):
+    report, record = Report(folder), json.loads((folder / "run.json").read_bytes())
+    made = {name.rpartition(".")[0].replace(f"{folder.name}_verd", "verd") for name in report.files}
+    assert set(record["captions"]) <= made
+    saved = pd.read_csv(folder / "verdicts.csv")
+    assert np.allclose(report.claims[["estimate", "low"]], saved[["estimate", "low"]])
+
+
 def test_a_version_2_folder_opens_whole():
     report = Report(ROOT / "tests/fixtures/results-v2", Look(width=3.4))
     assert report.claims[["claim", "verdict"]].values.tolist() == [["above a tenth", "supported"]]
