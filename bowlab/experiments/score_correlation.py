@@ -74,7 +74,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
         matrix = means[dataset, kind].unstack().loc[members, members]
         shading = panels.heatmap(axes, matrix, size=0.85, **shades)
         axes.tick_params("x", rotation=90)
-        span = f"{matrix.min(axis=None):.2f} to {matrix.max(axis=None):.2f}"
+        span = f"{matrix.min(axis=None):.3f} to {matrix.max(axis=None):.3f}"
         axes.set_title(f"{panels.fit(title(dataset, True), 1)}\n{_KINDS[kind]}: {span}")
     label = "Pearson correlation of two members' scores"
     panels.figure.colorbar(shading, ax=panels.axes, location="bottom", aspect=45, label=label)
