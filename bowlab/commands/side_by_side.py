@@ -46,7 +46,8 @@ def run_side_by_side(jobs: list[Job], out: Path, at_once: int) -> list[str]:
 def _is_plain_demo(job: Job) -> bool:
     datasets = job.defaults.get("datasets", [])
     on_tiles = isinstance(datasets, list) and all(name in DEMOS for name in datasets)
-    return on_tiles and job.path.parent == NOTEBOOKS and not job.overrides
+    reads_the_others = job.defaults.get("results") is not None
+    return on_tiles and job.path.parent == NOTEBOOKS and not (job.overrides or reads_the_others)
 
 
 def _run_alone(job: Job, out: Path) -> subprocess.CompletedProcess[str]:

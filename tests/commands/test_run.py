@@ -132,6 +132,14 @@ def test_only_the_plain_demo_runs_side_by_side(monkeypatch, names, preset, given
     assert how_many_at_once(plan_jobs(names, preset, given)) == expected
 
 
+@pytest.mark.parametrize("edit", [{"results": "results"}, {"datasets": ["my/photographs"]}])
+def test_a_notebook_edited_in_place_runs_in_turn(monkeypatch, edit):
+    monkeypatch.setenv("BOWLAB_JOBS", "2")
+    jobs = plan_jobs(["tour", "report"], "demo", {})
+    jobs[1].defaults = jobs[1].defaults | edit
+    assert how_many_at_once(jobs) == 1
+
+
 def test_side_by_side_gives_the_same_rows_and_names_a_failure(demo, empty_cache, tmp_path, capsys):
     jobs = [*plan_jobs(["class_count", "tour"], "demo", {}), Job(tmp_path / "gone.ipynb", {}, {})]
     out = tmp_path / "é {1}"
