@@ -46,9 +46,9 @@ def main(options: Namespace) -> int:
             print(f"[{number}/{len(jobs)}] {job.name}", flush=True)
             if not _execute(job, options.out):
                 failed.append(job.name)
-    if failed:
+    if failed and len(jobs) > 1:  # a single one has just said why
         raise InputError(f"{len(failed)} of {len(jobs)} notebooks failed: {', '.join(failed)}.")
-    return 0
+    return 1 if failed else 0
 
 
 def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:

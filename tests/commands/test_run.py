@@ -111,6 +111,7 @@ def test_a_failing_notebook_is_kept_and_spoils_nothing(tmp_path):
     assert done.returncode == 1
     assert "ZeroDivisionError" in done.stderr
     assert "Traceback" not in done.stderr
+    assert "1 of 1" not in done.stderr
     assert "begun" in (tmp_path / "results/mine.failed.ipynb").read_text(encoding="utf-8")
     assert (tmp_path / "results/mine").is_dir()
 
