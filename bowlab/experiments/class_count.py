@@ -80,14 +80,16 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Accuracy against the number of classes that gave words."""
-    thesis, targets, legend = _published(), _pooled(results).groupby("target", sort=False), {}
+    thesis, targets = _published(), _pooled(results).groupby("target", sort=False)
+    legend: dict[str, object] = {}
     panels = Panels(look, len(targets), 2.7)
     for axes, (target, rows) in zip(panels.axes, targets, strict=True):
         size = rows.n_train.max()
         draws = 100 * rows[rows.n_train == size].pivot_table("accuracy", "draw", "n_classes")
-        for _, draw in draws.iterrows():  # later draws may skip the counts in between
-            (line,) = axes.plot(draw.dropna(), ".-", c="#c8c8c8", lw=0.7, ms=2)
-            legend["one draw of classes"] = line
+        for _, draw in draws.iterrows():  # one that skips some counts gets no line across them
+            form = "." if draw.hasnans else ".-"
+            (line,) = axes.plot(draw.dropna(), form, c="#b8b8b8", lw=0.7, ms=3)
+            legend.setdefault("one draw of classes", line)
         legend["mean of the draws"] = panels.curve(axes, draws)
         if len(known := thesis[(thesis.target == target) & (thesis.n_train == size)]):
             (line,) = axes.plot(known.n_classes, 100 * known.accuracy, "x--", color="#222222")

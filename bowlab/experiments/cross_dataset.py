@@ -130,16 +130,21 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
                 )
         axes.set(ylabel="Accuracy (%)", title=panels.fit(title(target)))
         axes.legend(handles=ours + theirs, loc="lower right")
-    for axes, (target, _) in zip(differences, targets, strict=False):
+    for axes, (target, rows) in zip(differences, targets, strict=False):
         axes.axhline(0, color="grey", linewidth=0.8)
         others = gaps[gaps.target == target].groupby("source", sort=False)
         for index, (_, gap) in enumerate(others, 1):
             gap = gap.sort_values("n_train")
             axes.errorbar(gap.n_train, gap.estimate, gap.high - gap.estimate, **look.series(index))
+        known = paper[(paper.target == target) & (paper.n_train <= rows.n_train.max())]
+        by_source = 100 * known.pivot(index="n_train", columns="source", values="accuracy")
+        for source in set(by_source) & set(rows.source) - {target}:
+            axes.plot(by_source[target] - by_source[source], "--", c="grey", label="published")
+            axes.legend()
         axes.set(ylabel="Own − other words\n(points)", title=panels.fit(title(target)))
     for axes in panels.axes:
         axes.set_xlabel("Training images per class")
         axes.locator_params("x", integer=True)
-    if differences:
-        panels.share("y", differences)
+    for alike in filter(None, [curves, differences]):
+        panels.share("y", alike)
     return panels.figure

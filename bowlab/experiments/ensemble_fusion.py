@@ -61,7 +61,11 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         tests += [(large, RANDOM, SPLIT, m) for m in MEASURES]
         tests += [] if is_large else [(small, SPLIT, RANDOM, "f1_macro")]
         theirs = {measure: _published(dataset, measure) for measure in MEASURES}
+        # Of the two claims about size, the paper's values on one dataset bear on one alone.
+        papers_data = set(published_f1(dataset).dataset)
+        other_size = small if "imageclef2012" in papers_data else large
         for text, a, b, measure in tests:
+            known = {} if text == other_size else theirs[measure].to_dict()
             ours = 100 * side_by_side(rows, "method", measure)
             untestable = "not testable: a small set" if text == large and not is_large else ""
             if a in ours and b in ours:
@@ -71,8 +75,8 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     above=0,
                     dataset=title(dataset, True),
                     quantity=f"{MEASURES[measure]}: {a} − {b}",
-                    published=theirs[measure].get(a, np.nan) - theirs[measure].get(b, np.nan),
-                    same_data=dataset in set(published_f1(dataset).dataset),
+                    published=known.get(a, np.nan) - known.get(b, np.nan),
+                    same_data=dataset in papers_data,
                     withheld=demo_verdict(dataset) or untestable,
                     note="not claimed in the paper's text" if b in dynamic else "",
                     primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),

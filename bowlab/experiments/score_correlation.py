@@ -72,7 +72,9 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(cases), 2.9)
     for axes, (dataset, kind) in zip(panels.axes, cases, strict=True):
         matrix = means[dataset, kind].unstack().loc[members, members]
-        shading = panels.heatmap(axes, matrix, size=0.85, **shades)
+        shading = panels.heatmap(
+            axes, matrix.mask(np.eye(len(members), dtype=bool), 1), size=0.85, **shades
+        )
         axes.tick_params("x", rotation=90)
         span = f"{matrix.min(axis=None):.3f} to {matrix.max(axis=None):.3f}"
         axes.set_title(f"{panels.fit(title(dataset, True), 1)}\n{_KINDS[kind]}: {span}")

@@ -12,8 +12,9 @@ from bowlab.study.typesetting import OURS, to_html
 
 _VERDICTS = (
     "A claim is supported if its whole 95% interval agrees with it, not supported if none of it "
-    "does, and otherwise inconclusive. Below is each claim's primary comparison; the tables hold "
-    "all the others, with their settings and units."
+    "does, and otherwise inconclusive. Below is each claim's primary comparison. The tables give "
+    "units and settings, and the other comparisons, which are also inconclusive if they fail "
+    "Holm's adjustment for their number."
 )
 _CSS = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68em; margin: 2em auto; padding: 0 1em }
@@ -69,6 +70,8 @@ def _answers(rows: Sequence[Mapping[str, str]]) -> str:
         where = f" on {escape(row['dataset'])}" if row.get("dataset") else ""
         estimate = f'<span class="estimate">{escape(row[OURS])}</span>'
         said = f"<strong>{escape(row['verdict'])}</strong>{where}, {estimate}"
+        if remarks := row.get("remarks", "").removeprefix("primary").removeprefix("; "):
+            said += f' <span class="quantity">[{escape(remarks)}]</span>'
         asked = f"“{escape(row.get('claim', ''))}”"
         if row.get("quantity"):
             asked += f' <span class="quantity">({escape(row["quantity"])})</span>'

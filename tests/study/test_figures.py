@@ -74,6 +74,8 @@ def test_cross_dataset():
     assert plotted(difference, 0, 1)[:, -1] == pytest.approx(
         [gap, crossed_interval(a, b).high - gap]
     )
+    (published,) = (line for line in difference.lines if line.get_label() == "published")
+    assert published.get_xydata()[-1] == pytest.approx([30, 58.6 - 56.6])
 
 
 def test_class_count():
@@ -84,10 +86,11 @@ def test_class_count():
     assert axes.containers[0][0].get_xdata().tolist() == list(means)
 
 
-def test_class_count_joins_the_points_of_a_draw_that_skips_counts():
+def test_class_count_draws_no_line_across_counts_that_a_draw_skips():
     rows = rows_of("class_count").query("draw != 0 or n_classes in (1, 6, 101)")
     (axes,) = figures.class_count(rows).axes
     assert axes.lines[0].get_xdata().tolist() == [1, 6, 101]
+    assert [line.get_linestyle() for line in axes.lines[:2]] == ["None", "-"]
     at_12 = rows.query("n_classes == 12").groupby("draw").accuracy.mean().to_frame()
     assert plotted(axes, 0, 1)[:, [2]] == expected(at_12)
 

@@ -61,6 +61,7 @@ def test_the_page_is_whole_and_names_stay_text(report):
     assert len(list(report.glob("tables/*.csv"))) == len(page("table")) > 0
     assert {to.rpartition(".")[2] for to in links} >= {"pdf", "svg", "tex", "csv"}
     assert len(page.ol("strong")) == Report().claims.primary.sum() > 0
+    assert "not claimed in the paper's text" in page.ol.text
     assert ODD_NAME in page.text
     assert "scenes15" not in page.text
 

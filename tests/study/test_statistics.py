@@ -147,6 +147,15 @@ def test_ensemble_claims_are_paired_by_run(n_train, expected):
     assert set(verdicts.get_group("on a large set, Random > Split")) == {expected}
 
 
+def test_a_claim_about_size_shows_the_published_value_for_that_size_alone():
+    judged = claims.ensemble_fusion(pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv"))
+    shown = judged[judged.claim.str.startswith("on a") & judged.published.notna()]
+    assert set(zip(shown.claim, shown.dataset.str.split().str[0], strict=True)) == {
+        ("on a large set, Random > Split", "mirflickr3k"),
+        ("on a small set, Split > Random", "caltech101"),
+    }
+
+
 @given(st.lists(st.floats(-9, 9), min_size=3, max_size=8, unique=True), st.floats(-3, 3))
 def test_p_values_are_scipys(values, edge):
     values = np.add(np.round(values, 3), np.arange(len(values)) / 7)
