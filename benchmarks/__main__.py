@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks import kernels, memory, notebooks, stages, tables
 from benchmarks.timing import header
 from bowlab import InputError
-from bowlab.features.product_kernel import BY_BYTES
+from bowlab.kernels.product import BY_BYTES
 
 KERNELS = {
     "sift": kernels.sift,

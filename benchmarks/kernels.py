@@ -13,12 +13,12 @@ from sklearn.metrics import pairwise_distances_argmin
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
-from bowlab.core.compiled import FEATURES
-from bowlab.features import words as learning
-from bowlab.features.poolers import Histogram
-from bowlab.features.product_kernel import BY_BYTES
-from bowlab.features.quantiser import Quantiser
-from bowlab.learning.diversity import PAPER_SIFT
+from bowlab.codebooks import words as learning
+from bowlab.codebooks.poolers import Histogram
+from bowlab.codebooks.quantiser import Quantiser
+from bowlab.kernels.compiled import FEATURES
+from bowlab.kernels.product import BY_BYTES
+from bowlab.models.diversity import PAPER_SIFT
 
 DICTIONARY_SIFT = bowlab.DenseSIFT()
 

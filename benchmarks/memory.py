@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import bowlab
 from benchmarks.timing import empty_cache, row, scenes
-from bowlab.learning.diversity import PAPER_SIFT
+from bowlab.models.diversity import PAPER_SIFT
 
 
 def _timed(case: Callable[[], str | None]) -> tuple[str, str, str]:
@@ -70,9 +70,10 @@ def _one_member() -> str:
     bags = np.exp(tilt, dtype=np.float32)
     bags /= bags.sum(axis=1, keepdims=True)
     del tilt
-    scores = bowlab.score_members([bags[:15_000]], y[:15_000], [bags[15_000:]])
-    thresholds = bowlab.optimize_thresholds(scores.held_out[0], y[:15_000])
-    return f"micro F1 {bowlab.f_measure(y[15_000:], scores.test[0] >= thresholds):.0%}"
+    members = bowlab.train_members([bags[:15_000]], y[:15_000])
+    thresholds = bowlab.optimize_thresholds(members.held_out[0], y[:15_000])
+    (scores,) = members.scores([bags[15_000:]])
+    return f"micro F1 {bowlab.f_measure(y[15_000:], scores >= thresholds):.0%}"
 
 
 def imageclef_size() -> None:

@@ -18,9 +18,9 @@ import bowlab
 from benchmarks import peers
 from benchmarks.timing import empty_cache, race, report, row, scenes
 from bowlab.core.parallel import _connect, seconds_spent
-from bowlab.learning.detectors import C_GRID, GAMMA_GRID
-from bowlab.learning.diversity import PAPER_SIFT
-from bowlab.learning.members import training_folds
+from bowlab.models.detectors import C_GRID, GAMMA_GRID
+from bowlab.models.diversity import PAPER_SIFT
+from bowlab.models.members import training_folds
 
 STEPS = {
     "sampling": "Sampling descriptors",
@@ -37,7 +37,9 @@ def _dictionaries(paths: list[Path], n: int = 1) -> list[bowlab.Codebook]:
 def files_to_bags() -> None:
     paths = scenes(60).paths
     (book,) = _dictionaries(paths)
-    points = [peers.keypoints(book.sift.describe(bowlab.read_image(path))[0]) for path in paths]
+    points = [
+        peers.keypoints(book.descriptor.describe(bowlab.read_image(path))[0]) for path in paths
+    ]
 
     def plainly() -> np.ndarray:
         images = (cv2.imread(path, cv2.IMREAD_GRAYSCALE) for path in paths)
@@ -71,13 +73,13 @@ def svms() -> None:
 
 def _detectors() -> None:
     train, test = bowlab.split_dataset(bowlab.load_dataset("mirflickr3k", max_images=1600))
-    books = bowlab.learn_codebooks([bowlab.CodebookPlan(train.paths, 512, sift=PAPER_SIFT)])
+    books = bowlab.learn_codebooks([bowlab.CodebookPlan(train.paths, 512, descriptor=PAPER_SIFT)])
     a, b = (bowlab.encode_images(p.paths, books, "hard", pooling="mean") for p in (train, test))
     y = train.indicators[:, ::4]  # fewer concepts share the kernel less, which favours the peer
     unit = 1 / np.median(pdist(a[0], "sqeuclidean"))
     grid = [{"C": C, "gamma": gamma * unit} for gamma in GAMMA_GRID for C in C_GRID]
     contenders = {
-        "bowlab": lambda: logit(bowlab.score_members(a, y, b).test[0]),
+        "bowlab": lambda: logit(bowlab.train_members(a, y).scores(b)[0]),
         "scikit-learn": partial(
             peers.plain_detectors, a[0], y, training_folds(y, None, 0), b[0], grid
         ),

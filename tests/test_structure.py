@@ -7,7 +7,8 @@ import nbformat
 import pytest
 from helpers import ROOT
 
-LAYERS = ["core", "reading", "features", "learning", "study", "experiments", "commands"]
+LAYERS = ["core", "kernels", "reading", "descriptors", "codebooks", "models", "study"]
+LAYERS += ["experiments", "commands"]
 RELEASED_NAMES = {"claims.py", "figures.py", "tables.py"}  # in study/, of things in experiments/
 MODULES = sorted(path.relative_to(ROOT) for path in (ROOT / "bowlab").glob("*/**/*.py"))
 

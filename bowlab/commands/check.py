@@ -2,14 +2,10 @@
 
 import warnings
 from argparse import Namespace
-from dataclasses import fields
-from typing import Any
 
+from bowlab.commands.folder import load_folder
 from bowlab.core.errors import MAX_LISTED
-from bowlab.reading.dataset import Dataset
-from bowlab.reading.label_table import TableOptions
-from bowlab.reading.loading import load_dataset
-from bowlab.study.soundness import summarise
+from bowlab.models.soundness import summarise
 
 
 def main(options: Namespace) -> int:
@@ -18,9 +14,3 @@ def main(options: Namespace) -> int:
         dataset = load_folder(options, skip_unreadable=True)
     print(summarise(dataset, None if options.all else MAX_LISTED))
     return int(bool(dataset.skipped))
-
-
-def load_folder(options: Namespace, **more: Any) -> Dataset:
-    """The dataset that a command's FOLDER, and the flags that go with it, describe."""
-    names = ["labels", "group_near_copies", *(field.name for field in fields(TableOptions))]
-    return load_dataset(options.folder, **{name: getattr(options, name) for name in names}, **more)

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import bowlab
+from bowlab.commands.folder import flags
 from bowlab.core.errors import MAX_LISTED, InputError, InputWarning
-from bowlab.learning.recipes import RECIPES
+from bowlab.models.recipes import RECIPES
 
 
 def _positive(text: str) -> int:
@@ -37,17 +38,8 @@ def _parser() -> argparse.ArgumentParser:
     work = argparse.ArgumentParser(add_help=False, parents=[data])
     work.add_argument("--jobs", type=_positive, metavar="N", help="threads (default: every core)")
     work.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to compute on")
-    folder = argparse.ArgumentParser(add_help=False)
+    folder = argparse.ArgumentParser(add_help=False, parents=[flags()])
     folder.add_argument("folder", metavar="FOLDER", help="a folder of images, or a dataset's name")
-    folder.add_argument("--labels", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
-    add = folder.add_argument
-    add("--file-column", metavar="HEADING", help="the table's column of file names")
-    add("--label-column", metavar="HEADING", help="its column of labels")
-    add("--group-column", metavar="HEADING", help="its column of patients, slides or videos")
-    add("--separator", metavar="TEXT", help="between the labels of a cell, or none")
-    add("--encoding", metavar="NAME", help="of a table that is not Unicode, such as cp1251")
-    runs = "keep each run of neighbouring files that look alike on one side of a split"
-    add("--group-near-copies", action="store_true", help=runs)
     skip = argparse.ArgumentParser(add_help=False)
     skip.add_argument("--skip-unreadable", action="store_true", help="name broken files, and go on")
 

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from bowlab.commands.check import load_folder
+from bowlab.commands.folder import load_folder
 from bowlab.commands.predict import load_model
 from bowlab.experiments import explore
-from bowlab.learning.evaluation import evaluate
+from bowlab.models.evaluation import evaluate
 from bowlab.study import Study, title
 
 

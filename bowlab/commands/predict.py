@@ -8,8 +8,8 @@ from pathlib import Path
 
 from bowlab.core.errors import InputError, listing, warn
 from bowlab.core.text import for_spreadsheet
-from bowlab.learning.ensemble import CodebookEnsemble
-from bowlab.learning.storage import load
+from bowlab.models.ensemble import CodebookEnsemble
+from bowlab.models.storage import load
 from bowlab.reading.layouts import only_images, visible_files
 from bowlab.reading.loading import SKIP_OPTION
 from bowlab.reading.survey import as_images, problems, require_readable, survey, warn_of_remarks

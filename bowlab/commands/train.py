@@ -6,19 +6,19 @@ from argparse import Namespace
 import numpy as np
 from sklearn.base import clone
 
-from bowlab.commands.check import load_folder
+from bowlab.commands.folder import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
 from bowlab.core.seeds import derive_seed
-from bowlab.learning.ensemble import UNSORTED, CodebookEnsemble
-from bowlab.learning.evaluation import evaluate
-from bowlab.learning.recipes import RECIPES
-from bowlab.learning.splits import split_dataset
-from bowlab.learning.storage import is_saved_file, save
-from bowlab.learning.thresholds import AVERAGES, f_measure, optimize_thresholds
+from bowlab.models.ensemble import UNSORTED, CodebookEnsemble
+from bowlab.models.evaluation import evaluate
+from bowlab.models.recipes import RECIPES
+from bowlab.models.soundness import near_copies, warn_of_concerns
+from bowlab.models.splits import split_dataset
+from bowlab.models.storage import is_saved_file, save
+from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.reading.dataset import Dataset
 from bowlab.study.published import title
-from bowlab.study.soundness import near_copies, warn_of_concerns
 
 TEST_FRACTION = 0.25
 

@@ -1,14 +1,33 @@
 """Descriptors, encodings and rules are objects, often a user's own. This is how we read one."""
 
+import importlib
 import inspect
 import os
+import sys
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from bowlab.core.cache import digest
+from bowlab.core.errors import InputError
+
+
+def imported(address: str) -> Any:
+    """What a flag or a parameter names as ``module:name``. A saved file never names code."""
+    module, _, name = address.partition(":")
+    if os.getcwd() not in sys.path:  # a notebook has it there; a command has not
+        sys.path.append(os.getcwd())
+    try:
+        home = importlib.import_module(module)
+        found = getattr(home, name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{address} cannot be found from here: {error}") from None
+    if "-packages" not in (home.__file__ or ""):  # Dask's workers may lack the file
+        cloudpickle.register_pickle_by_value(home)
+    return found
 
 
 def extra(part: object, name: str, main: str) -> Any:

@@ -66,6 +66,22 @@ HOW_TO_GET = {
     "China), and put each defect's images in DATA/neu-steel/<defect>/.",
 }
 
+# Images and classes. Copies of a public dataset differ in bytes and class names, not in these.
+PUBLIC_SIZES = {
+    "caltech101": [(9144, 102)],
+    "scenes15": [(4485, 15)],
+    "mirflickr25k": [(25_000, 24)],
+    "mirflickr3k": [(2955, 24)],
+    "imageclef2012": [(25_000, 94)],
+    "micc-flickr101": [(7348, 101)],
+    "neu-steel": [(600, 6), (1800, 6)],
+}
+
+
+def true_name(folder: str, *size: int) -> str:
+    """A folder that only has the name of a public dataset must not pass for it."""
+    return folder if size in PUBLIC_SIZES.get(folder, [size]) else f"{folder} (own folder)"
+
 
 class MissingDataset(InputError):
     """A dataset has a known name, but is not on this machine."""

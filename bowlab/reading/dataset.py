@@ -28,6 +28,7 @@ class Dataset:
     is_test : (n,) booleans if the dataset came with a split, else None.
     groups : (n,) indices of the slide, patient or video behind each image, else None.
     skipped : the files that were left out, each with its reason.
+    groups_are_final : whether copies have joined `groups`, or are not to; see `group_copies`.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Dataset:
     is_test: NDArray[np.bool_] | None = None
     groups: NDArray[np.intp] | None = None
     skipped: tuple[str, ...] = ()
+    groups_are_final: bool = False
 
     def __len__(self) -> int:
         return len(self.paths)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bowlab.core.errors import InputError, check_integer, check_switch, listing, warn
-from bowlab.reading.catalogue import locate
+from bowlab.reading.catalogue import locate, true_name
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.label_table import TableOptions, find_table, read_labels
 from bowlab.reading.layouts import (
@@ -18,7 +19,6 @@ from bowlab.reading.layouts import (
     visible_files,
     warn_of_unused_split,
 )
-from bowlab.reading.near_copies import with_runs_as_groups
 from bowlab.reading.survey import require_readable, survey, warn_of_remarks
 
 SKIP_OPTION = ", or leave them out with --skip-unreadable (skip_unreadable=True)"
@@ -32,7 +32,7 @@ def load_dataset(
     random_state: int = 0,
     skip_unreadable: bool = False,
     allow_unlabelled: bool = False,
-    group_near_copies: bool = False,
+    group_near_copies: bool | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
     group_column: str | None = None,
@@ -50,8 +50,8 @@ def load_dataset(
     skip_unreadable : leave out such files, and list them in `skipped`, where else they are an
         error. With `max_images`, only the sample is read.
     allow_unlabelled : accept a folder without classes, as a source of words.
-    group_near_copies : make each run of neighbouring files that look alike one of `groups`, so
-        that it stays on one side of every split.
+    group_near_copies : copies are looked for when the dataset is first split; see `group_copies`.
+        True looks now. False never does, so that it is split at random, as in the papers.
     file_column, label_column, group_column : the table's headings, if they are not the usual ones.
     separator : what parts several labels in a cell, such as "," or " "; "none" for nothing.
     encoding : of a CSV or TSV table that is not Unicode, such as "cp1251".
@@ -61,7 +61,8 @@ def load_dataset(
     >>> load_dataset("demo-objects")
     demo-objects: 240 images, 6 classes
     """
-    check_switch("group_near_copies", group_near_copies)
+    if group_near_copies is not None:
+        check_switch("group_near_copies", group_near_copies)
     options = TableOptions(file_column, label_column, group_column, separator, encoding)
     root = locate(name_or_folder)
     files = visible_files(root)
@@ -84,6 +85,7 @@ def load_dataset(
         skipped += [f"{_shown(path, root)} {reason}" for path in images if path not in records]
 
     dataset = assemble(root.name, records)
+    dataset = replace(dataset, name=true_name(root.name, len(dataset), len(dataset.classes)))
     if dataset.is_test is None and dataset.classes:
         warn_of_unused_split(root, dataset.paths)
     if max_images is not None:
@@ -102,7 +104,8 @@ def load_dataset(
         warn(f"Left out of {root.name}:{listing(skipped)}")
     if len(dataset.classes) < 2 and not (allow_unlabelled and len(dataset)):
         raise InputError(f"{root} has no labels, or only one class with images. {LAYOUTS}")
-    return with_runs_as_groups(dataset) if group_near_copies else dataset
+    dataset = replace(dataset, groups_are_final=group_near_copies is False)
+    return group_copies(dataset) if group_near_copies else dataset
 
 
 def _shown(path: Path, root: Path) -> str:

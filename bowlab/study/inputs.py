@@ -1,25 +1,23 @@
 """From a notebook's parameters to the datasets and the descriptor that they name."""
 
-import importlib
 import os
-import sys
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeGuard
 
-import cloudpickle
-
 from bowlab.core.errors import InputError, warn
+from bowlab.core.parts import imported
 from bowlab.core.seeds import derive_seed
-from bowlab.features.descriptor_files import DescriptorFiles
-from bowlab.features.descriptors import NAMED, Descriptor, as_descriptor
+from bowlab.descriptors.files import DescriptorFiles
+from bowlab.descriptors.protocol import NAMED, Descriptor, as_descriptor
+from bowlab.models.soundness import near_copies, warn_of_concerns
 from bowlab.reading.catalogue import MissingDataset
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
 from bowlab.reading.loading import load_dataset
 from bowlab.reading.near_copies import with_runs_as_groups
 from bowlab.study.parameters import check_values
-from bowlab.study.soundness import near_copies, warn_of_concerns
 
 LOADING: dict[str, Any] = {"datasets": None, "max_images": None, "seed": 0}
 LOADING |= {"skip_unreadable": False, "group_near_copies": False}
@@ -68,16 +66,7 @@ def named_descriptor(value: Any) -> Descriptor:
     """A notebook's `descriptor`: an object, the name of one of ours, a folder or `module:Name`."""
     if _is_folder(value):
         return DescriptorFiles(value)
-    module, colon, name = value.partition(":") if isinstance(value, str) else ("", "", "")
-    if not colon or not name.isidentifier():
-        return as_descriptor(value)
-    if os.getcwd() not in sys.path:  # a notebook has it there; a command has not
-        sys.path.append(os.getcwd())
-    try:
-        home = importlib.import_module(module)
-        found = getattr(home, name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"The descriptor {value} cannot be found from here: {error}") from None
-    if "-packages" not in (home.__file__ or ""):  # Dask's workers may lack the file
-        cloudpickle.register_pickle_by_value(home)
-    return as_descriptor(found() if isinstance(found, type) else found)
+    if isinstance(value, str) and re.fullmatch(r"[\w.]+:\w+", value):
+        found = imported(value)
+        return as_descriptor(found() if isinstance(found, type) else found)
+    return as_descriptor(value)

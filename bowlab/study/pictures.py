@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.features.glyphs import rays
+from bowlab.descriptors.glyphs import rays
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.study.style import RED, STYLE, WIDTH

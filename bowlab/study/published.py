@@ -4,7 +4,7 @@ import pandas as pd
 
 from bowlab.core.parts import label
 from bowlab.core.shipped import DATA
-from bowlab.features.sift import DenseSIFT
+from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.reading.catalogue import DEMOS
 
 STANDS_IN_FOR = {

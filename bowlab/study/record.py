@@ -26,8 +26,8 @@ from bowlab.core.errors import InputError, InputWarning, warn
 from bowlab.core.files import scratch_beside
 from bowlab.core.parallel import local_jobs, seconds_spent
 from bowlab.core.parts import label
-from bowlab.features.descriptors import Descriptor
-from bowlab.features.sift import DenseSIFT
+from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.protocol import Descriptor
 from bowlab.reading.dataset import Dataset
 from bowlab.study import inputs
 from bowlab.study.cells import Cells, Source, as_text, is_setting

@@ -7,8 +7,8 @@ from helpers import noise, write_images
 from PIL import Image
 
 import bowlab
+from bowlab.codebooks import bags as bags_module
 from bowlab.core.cache import entry_files
-from bowlab.features import bags as bags_module
 
 CODEBOOK = bowlab.Codebook(noise(0, (8, 128)) / 3)
 
@@ -52,7 +52,11 @@ def test_every_setting_is_in_the_key(paths):
         bags(paths[:3], **settings)
         for settings in [{}, {"sigma": 61}, {"pooling": "sum"}, {"assignment": "hard"}]
     ]
-    for settings in [(bowlab.DenseSIFT(7),), (bowlab.DenseSIFT(6, [2]),), (CODEBOOK.sift, 30)]:
+    for settings in [
+        (bowlab.DenseSIFT(7),),
+        (bowlab.DenseSIFT(6, [2]),),
+        (CODEBOOK.descriptor, 30),
+    ]:
         results.append(bags(paths[:3], bowlab.Codebook(CODEBOOK.words, *settings)))
     assert len({result.tobytes() for result in results}) == 7
 

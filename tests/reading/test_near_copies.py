@@ -7,8 +7,8 @@ import skimage.data
 from PIL import Image
 
 from bowlab import InputWarning, load_dataset
+from bowlab.models.soundness import near_copies
 from bowlab.reading.near_copies import with_runs_as_groups
-from bowlab.study.soundness import near_copies
 
 LENGTHS = [9, 14, 6, 11]
 CLIPS = np.repeat(np.arange(8), LENGTHS * 2)

@@ -9,9 +9,9 @@ from PIL import Image
 from sklearn.svm import SVC
 
 from bowlab import InputWarning
+from bowlab.codebooks import plans
 from bowlab.core.cache import digest
-from bowlab.features import plans
-from bowlab.learning import fusion, linear, members
+from bowlab.models import fusion, linear, members
 from bowlab.study import record, showing
 
 

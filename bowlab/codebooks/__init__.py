@@ -1,0 +1,1 @@
+"""From descriptors to words, and from words to bags."""

@@ -1,0 +1,133 @@
+"""From images to bags. Descriptors are cheaper to recompute than to store, so none is kept."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bowlab.codebooks.codebook import Codebook, describers_of, words_key
+from bowlab.codebooks.encoder import Encoder
+from bowlab.codebooks.encodings import Encoding, as_encoding, warn_if_uniform
+from bowlab.codebooks.vectors import as_vectors
+from bowlab.core.cache import Entry, cached, digest
+from bowlab.core.errors import InputError, listing, warn
+from bowlab.core.identity import identity
+from bowlab.core.memory import how_many_fit
+from bowlab.core.parallel import chunks, run_tasks
+from bowlab.descriptors.protocol import Describer, warn_if_not_pictures
+from bowlab.reading.images import ImageLike, UnreadableImage
+from bowlab.reading.survey import as_images, content_key, name_of, require_readable
+
+WIDEST_CACHED = 12_000  # numbers to a bag; wider ones would fill a disk
+
+
+def encode_images(
+    images: Iterable[ImageLike],
+    codebooks: Iterable[Codebook],
+    encoding: Encoding | str = "soft",
+    sigma: float = 60,
+    pooling: str = "max",
+    *,
+    pyramid: int = 0,
+) -> list[NDArray[np.float32]]:
+    """For each codebook, the bags (images, words) of paths or arrays; see `encode`.
+
+    Each image is read and described once for all the codebooks. Bags are cached as they come.
+
+    >>> noise = np.random.default_rng(0).random((3, 60, 60))
+    >>> [bags.shape for bags in encode_images(noise, [Codebook(np.eye(5, 128) * 512)])]
+    [(3, 5)]
+    """
+    images, codebooks = as_images(images), list(codebooks)
+    encoding = as_encoding(encoding, sigma, pooling)
+    encoder_for = partial(make_encoder, encoding, pyramid)
+    widths = [encoder_for(book).width for book in codebooks]
+    for codebook in codebooks[:1]:
+        warn_if_uniform(encoding, codebook.words)
+    warn_if_not_pictures(images)
+    bags_that_fit(len(images), sum(widths))
+    contents = [content_key(image) for image in images]
+    if not all(contents):
+        require_readable(images)
+    parts = chunks(len(images))
+    part_keys = [digest(contents[part]) for part in parts]
+    jobs, method = list(zip(codebooks, describers_of(codebooks), strict=True)), identity(encoding)
+    book_keys = [digest(words_key(book), how.key, method, int(pyramid)) for book, how in jobs]
+    pairs = list(np.ndindex(len(parts), len(codebooks)))
+
+    def compute(todo: list[int]) -> Iterator[Entry]:
+        tasks = [
+            partial(_encode_chunk, images[parts[part]], [jobs[b] for _, b in group], encoder_for)
+            for part, group in groupby((pairs[index] for index in todo), key=lambda pair: pair[0])
+        ]
+        for entries in run_tasks(tasks, "Encoding images"):
+            yield from entries
+
+    bags = [np.empty((len(images), width), np.float32) for width in widths]
+    blank = {how: np.zeros(len(images), bool) for _, how in jobs}
+    keys = [digest(part_keys[part], book_keys[book]) for part, book in pairs]
+    try:
+        for index, entry in cached("bags", keys, compute, max(widths, default=0) <= WIDEST_CACHED):
+            part, book = pairs[index]
+            bags[book][parts[part]] = entry["bags"]
+            blank[jobs[book][1]][parts[part]] = entry["blank"]
+    except UnreadableImage:
+        require_readable(images)  # names all of them, not just the first
+        raise
+    for how, flags in blank.items():
+        _warn_of_blank(images, flags, how)
+    return bags
+
+
+def make_encoder(encoding: Encoding, pyramid: int, codebook: Codebook) -> Encoder:
+    return Encoder(codebook.words, encoding, codebook.mixture, pyramid)
+
+
+def bags_that_fit(n_images: int, width: int) -> int:
+    what = f"Holding {n_images:,} bags of {width:,} numbers"
+    way_out = "Lower n_words, pyramid or the number of images"
+    return how_many_fit(what, 4 * n_images * width, way_out, in_tasks=False)
+
+
+def _warn_of_blank(images: Sequence[ImageLike], blank: NDArray[np.bool_], how: Describer) -> None:
+    if not blank.any():
+        return
+    if getattr(how.descriptor, "keypoints", "dense") != "dense":  # sound images, and often many
+        warn("The detector finds no keypoint in some images, so those bags say nothing.")
+    else:
+        names = listing(name_of(images, int(index)) for index in np.flatnonzero(blank))
+        warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")
+
+
+def _encode_chunk(
+    images: Sequence[ImageLike],
+    jobs: Sequence[tuple[Codebook, Describer]],
+    encoder_for: Callable[[Codebook], Encoder],
+) -> list[Entry]:
+    encoders = [encoder_for(book) for book, _ in jobs]
+    bags = [np.zeros((len(images), encoder.width), np.float32) for encoder in encoders]
+    blank = np.empty((len(jobs), len(images)), bool)
+    for how in dict.fromkeys(how for _, how in jobs):
+        books = {index: book for index, (book, own) in enumerate(jobs) if own == how}
+        for row, (positions, described) in enumerate(how.describe(images)):
+            descriptors = as_vectors("descriptors", described)
+            blank[list(books), row] = not descriptors.any()
+            for index, book in books.items() if len(descriptors) else ():
+                points = _as_the_words(descriptors, positions, book, how)
+                bags[index][row] = encoders[index].encode(points, positions)
+    return [{"bags": b, "blank": flags} for b, flags in zip(bags, blank, strict=True)]
+
+
+def _as_the_words(
+    descriptors: NDArray[Any], positions: NDArray[Any], book: Codebook, how: Describer
+) -> NDArray[Any]:
+    length = len(book.projection.mean) if book.projection else book.words.shape[1]
+    if descriptors.shape[1] != length:
+        raise InputError(
+            f"{how.name} gives descriptors of {descriptors.shape[1]} numbers, but the codebook "
+            f"was made from descriptors of {length}."
+        )
+    return book.projection.apply(descriptors, positions) if book.projection else descriptors

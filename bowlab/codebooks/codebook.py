@@ -1,0 +1,113 @@
+"""A codebook: visual words, and how to describe an image so that it can meet them."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bowlab.codebooks.projection import Projection
+from bowlab.codebooks.vectors import as_mixture, as_vectors
+from bowlab.codebooks.words import Mixture
+from bowlab.core.cache import Entry, digest
+from bowlab.core.errors import InputError
+from bowlab.core.parts import label
+from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.protocol import Describer, Descriptor, as_descriptor, stated_length
+from bowlab.reading.images import ImageLike, load_pixels
+from bowlab.reading.pixels import MAX_SIDE
+from bowlab.reading.survey import as_images
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Codebook:
+    """Visual words, with the settings of the descriptors that they can be compared with.
+
+    Attributes
+    ----------
+    words : (k, d) float32, as long as the descriptors, or as their projection.
+    descriptor, max_side : how images were described. `encode_images` describes them the same way.
+        The descriptor is None if the words came from an array of unknown origin.
+    method : how the words were found.
+    n_points : how many descriptors were really drawn for it.
+    projection : the PCA that descriptors pass through before they meet the words, or None.
+    mixture : the words' `variances` and `weights`, if the method is "gmm".
+    """
+
+    words: NDArray[np.float32]
+    descriptor: Descriptor | None = DenseSIFT()  # noqa: RUF009  (frozen)
+    max_side: int | None = MAX_SIDE
+    method: str = "given"
+    n_points: int = 0
+    _: KW_ONLY
+    projection: Projection | None = None
+    mixture: Mixture | None = None
+
+    def __post_init__(self) -> None:
+        words = as_vectors("words", self.words).astype(np.float32, copy=False)
+        if self.descriptor is not None:
+            object.__setattr__(self, "descriptor", as_descriptor(self.descriptor))
+        length = self.projection.dimensions if self.projection else stated_length(self.descriptor)
+        if words.shape[1] != (length or words.shape[1]) or not len(words):
+            raise InputError(
+                f"words must be shaped (k, {length or 'd'}) for {self.descriptor}, not "
+                f"{words.shape}. Pass the descriptor that they belong to, or descriptor=None."
+            )
+        object.__setattr__(self, "words", words)
+        object.__setattr__(self, "mixture", as_mixture(self.mixture, words))
+
+    def describe(self, image: ImageLike) -> tuple[NDArray[np.float32], NDArray[Any]]:
+        """An image's frames at `max_side`, and its descriptors as they meet the words."""
+        (how,), (picture,) = describers_of([self]), as_images([image])
+        pixels = load_pixels(picture, self.max_side, getattr(how.descriptor, "rgb", False))
+        frames, descriptors = map(np.asarray, how.descriptor.describe(pixels))
+        if self.projection:
+            positions = (frames[:, :2] + 0.5) / pixels.shape[1::-1]
+            return frames, self.projection.apply(descriptors, positions)
+        return frames, descriptors
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __repr__(self) -> str:
+        plain = self.descriptor is None or type(self.descriptor) is DenseSIFT
+        return (
+            f"Codebook of {len(self):,} words ({self.method}, from {self.n_points:,} descriptors) "
+            f"for {self.descriptor if plain else label(self.descriptor)}, max_side={self.max_side}"
+        )
+
+    def _repr_html_(self) -> str:
+        from bowlab.descriptors.glyphs import codebook_html
+
+        has_cells = type(self.descriptor) is DenseSIFT and not self.projection
+        # In colour, the last channel is intensity.
+        return codebook_html(repr(self), self.words[: None if has_cells else 0, -128:])
+
+
+def to_arrays(words: NDArray[Any], projection: Projection | None, mixture: Mixture | None) -> Entry:
+    """A codebook's learnt parts, by name, for the cache and for files."""
+    parts = (vars(projection) if projection else {}) | (mixture._asdict() if mixture else {})
+    return {"words": words} | {name: np.asarray(part) for name, part in parts.items()}
+
+
+def from_arrays(arrays: Entry) -> dict[str, Any]:
+    """The reverse, as arguments of `Codebook`."""
+    parts: dict[str, Any] = {"words": arrays["words"]}
+    if "axes" in arrays:
+        switches = bool(arrays["whiten"]), bool(arrays["with_xy"])
+        parts["projection"] = Projection(arrays["mean"], arrays["axes"], *switches)
+    if "variances" in arrays:
+        parts["mixture"] = Mixture(arrays["variances"], arrays["weights"])
+    return parts
+
+
+def words_key(book: Codebook) -> str:
+    return digest(*to_arrays(book.words, book.projection, book.mixture).values())
+
+
+def describers_of(holders: Sequence[Any]) -> list[Describer]:
+    """Of each codebook or plan. A descriptor that they share is hashed once."""
+    distinct = {(id(one.descriptor), one.max_side): one for one in holders}
+    made = {key: Describer(one.descriptor, one.max_side) for key, one in distinct.items()}
+    return [made[id(one.descriptor), one.max_side] for one in holders]

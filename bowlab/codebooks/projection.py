@@ -1,0 +1,51 @@
+"""Shorter descriptors by PCA, with their place in the image appended."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bowlab.kernels.sift import LENGTH
+
+WHITENING_FLOOR = 0.01  # of the largest variance, added to each so that noise is not blown up
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    mean: NDArray[np.float32]  # (d,)
+    axes: NDArray[np.float32]  # (d, components)
+    whiten: bool
+    with_xy: bool
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.axes.shape[1] + 2 * self.with_xy)
+
+    def apply(self, descriptors: NDArray[Any], positions: NDArray[Any]) -> NDArray[np.float32]:
+        """`positions` are (n, 2), in 0 to 1. The image's width counts as a descriptor's length."""
+        points = (descriptors - self.mean) @ self.axes
+        if self.whiten:
+            lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
+            points *= (LENGTH / np.maximum(lengths, 1e-9))[:, None]
+        if self.with_xy:
+            return np.hstack([points, LENGTH * (positions - 0.5)], dtype=np.float32)
+        return points
+
+    def apply_to_sample(self, sample: NDArray[Any]) -> NDArray[np.float32]:
+        """For rows from `draw`, which end in their position if it was asked for."""
+        descriptors, positions = np.hsplit(sample, [len(self.mean)])
+        return self.apply(descriptors, (positions + 0.5) / 256)
+
+
+def fit_projection(
+    descriptors: NDArray[Any], n_components: int | None, whiten: bool, with_xy: bool
+) -> Projection:
+    mean = descriptors.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.cov(descriptors, rowvar=False, bias=True))
+    variances, axes = variances[::-1][:n_components], axes[:, ::-1][:, :n_components]
+    if whiten:
+        axes = axes / np.sqrt(variances + WHITENING_FLOOR * max(variances[0], 1))
+    return Projection(
+        mean.astype(np.float32), np.array(axes, np.float32, order="C"), whiten, with_xy
+    )

@@ -1,1 +1,0 @@
-"""From bags to scores and decisions."""

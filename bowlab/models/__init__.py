@@ -1,0 +1,1 @@
+"""From bags to scores and decisions, and how good those are."""

@@ -1,0 +1,143 @@
+"""How good a fitted model is on labelled images: overall, by class and by image."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from bowlab.core.errors import InputError, listing, warn
+from bowlab.models.ensemble import CodebookEnsemble
+from bowlab.reading.dataset import Dataset
+
+RESAMPLES = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """What `evaluate` gives. Printed, it is the accuracy or the F1, with 95% intervals.
+
+    Attributes
+    ----------
+    classes : the model's, then any that only the images have.
+    truth, said, scores : (images, classes). A class that the model lacks scores 0.
+    """
+
+    dataset: Dataset
+    classes: list[str]
+    truth: NDArray[np.bool_]
+    said: NDArray[np.bool_]
+    scores: NDArray[np.float64]
+    multilabel: bool
+
+    def measures(self) -> pd.DataFrame:
+        """`estimate`, `low` and `high` of the accuracy or, when multi-label, of both F1s.
+
+        A group's images may all be right or wrong together, so a group counts about once.
+        """
+        given = self.dataset.groups
+        groups = np.unique(range(len(self.truth)) if given is None else given, return_inverse=True)[
+            1
+        ]
+        if self.multilabel:
+            rows = _bootstrapped_f1(self.truth, self.said, groups)
+        else:
+            right, sizes = (self.truth & self.said).any(axis=1).mean(), np.bincount(groups)
+            rows = {"accuracy": _wilson(right, sizes.sum() ** 2 / (sizes**2).sum())}
+        return pd.DataFrame(rows, ["estimate", "low", "high"]).T
+
+    def by_class(self) -> pd.DataFrame:
+        """`n_test`, `precision`, `recall` and `f1`; NaN where nothing was said, or nothing true."""
+        hits, true, said = (
+            pd.Series(t.sum(0)) for t in (self.truth & self.said, self.truth, self.said)
+        )
+        measures = {"precision": hits / said, "recall": hits / true, "f1": 2 * hits / (true + said)}
+        names = {"dataset": self.dataset.name, "class": self.classes, "n_test": true}
+        return pd.DataFrame(names | measures)
+
+    def by_image(self) -> pd.DataFrame:
+        """`file`, `true`, `predicted`, `right`, and a column `score <class>` for each."""
+        true, said = (
+            [";".join(np.compress(r, self.classes)) for r in t] for t in (self.truth, self.said)
+        )
+        rows = {"file": list(map(str, self.dataset.paths)), "true": true, "predicted": said}
+        scores = pd.DataFrame(self.scores.round(6), columns=self.classes).add_prefix("score ")
+        return pd.DataFrame(rows).assign(right=(self.truth == self.said).all(axis=1)).join(scores)
+
+    def confusion(self) -> pd.DataFrame:
+        """How many `images` that show each `true` class were given each `predicted` one."""
+        counts = pd.DataFrame(self.truth.T.astype(int) @ self.said, self.classes, self.classes)
+        return counts.stack().rename_axis(["true", "predicted"]).reset_index(name="images")
+
+    def __repr__(self) -> str:
+        groups = self.dataset.groups
+        caveat = "" if groups is None else f", from {len(set(groups))} groups"
+        lines = [
+            f"{name} {estimate:.1%} (95% interval {low:.1%} to {high:.1%}{caveat})"
+            for name, estimate, low, high in self.measures().itertuples()
+        ]
+        by_class = (
+            [] if self.multilabel else [f"mean over classes {self.by_class().recall.mean():.1%}"]
+        )
+        return "; ".join(lines + by_class)
+
+
+def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
+    """Classify all of `dataset`, whose classes are matched to the model's by name.
+
+    >>> from bowlab import load_dataset, split_dataset
+    >>> train, test = split_dataset(load_dataset("demo-textures"))
+    >>> model = CodebookEnsemble(16, n_members=1, random_state=0)
+    >>> found = evaluate(model.fit(train.paths, train.y, classes=train.classes), test)
+    >>> found.by_class().shape
+    (7, 6)
+    """
+    if not isinstance(model, CodebookEnsemble):
+        raise InputError("evaluate takes a CodebookEnsemble. For other models, see run_trials.")
+    known = [str(name) for name in model.classes_]
+    has_indices = model.classes_.tolist() == list(range(len(dataset.classes)))
+    if has_indices and set(known) != set(dataset.classes):
+        warn("The model has no class names, so its classes are taken in the dataset's order.")
+        known = list(dataset.classes)
+    if dataset.multilabel and not model.multilabel_:
+        raise InputError(f"{dataset.name} has several labels an image, and the model gives one.")
+    if not set(known) & set(dataset.classes):
+        raise InputError(
+            f"{dataset.name} is not labelled with the model's classes:{listing(known)}"
+        )
+    if unknown := [name for name in dataset.classes if name not in known]:
+        warn(f"The model does not know these classes, so it misses them all:{listing(unknown)}")
+    if seen := model.trained_on(dataset.paths).sum():
+        warn(f"The model trained on {seen:,} of these {len(dataset):,} images, which flatters it.")
+    classes, scores = known + unknown, model.predict_proba(dataset.paths)
+    winners = scores.argmax(axis=1)[:, None] == np.arange(len(known))
+    said = scores >= model.thresholds_ if model.multilabel_ else winners
+    said, scores = (np.pad(table, [(0, 0), (0, len(unknown))]) for table in (said, scores))
+    truth = np.zeros_like(said)
+    truth[:, [classes.index(name) for name in dataset.classes]] = dataset.indicators
+    return Evaluation(dataset, classes, truth, said, scores, model.multilabel_)
+
+
+def _wilson(share: float, n: float) -> list[float]:
+    """SciPy's takes only a whole n."""
+    pull = ndtri(0.975) ** 2 / n
+    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return [share, max(0, (middle - reach) / (1 + pull)), (middle + reach) / (1 + pull)]
+
+
+def _bootstrapped_f1(truth: Any, said: Any, groups: NDArray[np.intp]) -> dict[str, list[float]]:
+    """Percentiles over resampled groups. In macro F1, a concept with no hit counts 0."""
+    counts = np.hstack([2 * (truth & said), 1 * truth + said])
+    by_group = pd.DataFrame(counts).groupby(groups).sum().to_numpy(float)
+    random, n = np.random.default_rng(0), len(by_group)
+    draws = [
+        np.bincount(random.integers(n, size=n), minlength=n) @ by_group for _ in range(RESAMPLES)
+    ]
+    hits, sizes = np.hsplit(np.array([by_group.sum(axis=0), *draws]), 2)
+    f1 = {
+        "micro F1": hits.sum(axis=1) / sizes.sum(axis=1).clip(1),
+        "macro F1": (hits / sizes.clip(1)).mean(axis=1),
+    }
+    return {name: [v[0], *np.quantile(v[1:], [0.025, 0.975])] for name, v in f1.items()}

@@ -1,0 +1,106 @@
+"""An ensemble's members: for each codebook's bags, a calibrated SVM per concept."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bowlab.codebooks.vectors import as_vectors
+from bowlab.core.cache import Entry, Unkept, cached_tasks, digest
+from bowlab.core.errors import InputError, check_choice
+from bowlab.core.memory import how_many_fit
+from bowlab.core.seeds import derive_seed
+from bowlab.models.additive import KERNELS, AdditiveDetectors, fit_additive
+from bowlab.models.detectors import N_FOLDS, Detectors, fit_detectors
+from bowlab.models.splits import stratify
+from bowlab.models.thresholds import as_indicators
+
+Scores = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Members:
+    """What `train_members` gives. Scores lie in 0 to 1, and are (members, images, concepts).
+
+    Attributes
+    ----------
+    held_out : the training images' scores, from SVMs that did not see them.
+    detectors : each member's SVMs, with the `C` (and for RBF, the `gamma`) that was chosen.
+    """
+
+    detectors: Sequence[Any]
+    held_out: Scores
+
+    def scores(self, bags: Iterable[ArrayLike]) -> Scores:
+        """Of new images, given their bags for each member."""
+        pairs = list(zip(self.detectors, (as_vectors("bags", one) for one in bags), strict=True))
+        keys = [
+            digest(own, *vars(svms).values()) if isinstance(svms, Detectors) else Unkept(index)
+            for index, (svms, own) in enumerate(pairs)
+        ]
+        entries = cached_tasks("scores", keys, [partial(_score, *p) for p in pairs], "Scoring")
+        return np.array([entry["scores"] for entry in entries])
+
+
+def train_members(
+    bags: Iterable[ArrayLike],
+    y: ArrayLike,
+    kernel: str = "rbf",
+    *,
+    groups: ArrayLike | None = None,
+    random_state: int = 0,
+) -> Members:
+    """Train an SVM per concept on each member's `bags` (images, words). `y` is (images, concepts).
+
+    `kernel` is "rbf", "linear", "hellinger" or "chi2". C, gamma and the calibration come from
+    three training folds, the same for every member. RBF members, which are slow, are cached.
+    """
+    check_choice("kernel", kernel, ("rbf", *KERNELS))
+    matrices = [as_vectors("each member's bags", one) for one in bags]
+    if len({len(matrix) for matrix in matrices}) != 1:
+        raise InputError("bags must hold an array for each member, with a row for each image.")
+    truth = as_truth(y, len(matrices[0]))
+    folds = training_folds(truth, groups, random_state)
+    entries = cached_tasks(
+        "members",
+        [digest(m, truth, folds) if kernel == "rbf" else Unkept(i) for i, m in enumerate(matrices)],
+        [partial(_train, matrix, truth, folds, kernel) for matrix in matrices],
+        "Training SVMs",
+        rbf_kernels_that_fit(len(truth)),
+    )
+    held_out = np.array([entry["held_out"] for entry in entries])
+    return Members([as_detectors(entry, kernel) for entry in entries], held_out)
+
+
+def as_detectors(arrays: Entry, kernel: str) -> Any:
+    kind: Any = Detectors if kernel == "rbf" else AdditiveDetectors
+    return kind(**{name: array[()] for name, array in arrays.items() if name != "held_out"})
+
+
+def training_folds(y: NDArray[np.bool_], groups: ArrayLike | None, seed: int) -> NDArray[np.intp]:
+    return stratify(y, [1] * N_FOLDS, groups, derive_seed(seed, "folds"))
+
+
+def rbf_kernels_that_fit(n_images: int) -> int:
+    way_out = f"Train on fewer than these {n_images:,} images (max_images; half need a quarter)"
+    return how_many_fit("The SVMs' kernel matrix", 4 * n_images**2, way_out)
+
+
+def as_truth(y: ArrayLike, n_images: int) -> NDArray[np.bool_]:
+    if np.ndim(y) != 2 or np.shape(y)[0] != n_images:
+        raise InputError(f"y must be shaped ({n_images}, concepts), like Dataset.indicators.")
+    return as_indicators(y, np.shape(y))
+
+
+def _train(bags: NDArray[Any], y: NDArray[np.bool_], folds: NDArray[np.intp], kernel: str) -> Entry:
+    fit: Any = fit_detectors if kernel == "rbf" else partial(fit_additive, kernel=kernel)
+    detectors, held_out = fit(bags, y, folds)
+    parts = vars(detectors) | {"held_out": held_out}
+    return {name: np.asarray(part) for name, part in parts.items()}
+
+
+def _score(detectors: Any, bags: NDArray[Any]) -> Entry:
+    return {"scores": detectors.scores(bags)}

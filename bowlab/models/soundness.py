@@ -1,0 +1,127 @@
+"""What in a dataset could make an accuracy mislead."""
+
+import os
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bowlab.core.errors import MAX_LISTED, listing, warn
+from bowlab.models.splits import largest_training_size
+from bowlab.reading.dataset import Dataset
+from bowlab.reading.near_copies import near_copies_apart
+from bowlab.reading.pixels import MAX_SIDE
+from bowlab.reading.survey import survey
+
+FEW_IMAGES = 5  # half of them train, and each of three folds wants one
+
+
+class Concern(NamedTuple):
+    summary: str
+    files: list[str]
+
+
+def concerns(dataset: Dataset) -> list[Concern]:
+    facts = survey(dataset.paths)
+    root = os.path.commonpath([path.parent for path in dataset.paths])
+    names = [str(path)[len(root) :].lstrip(os.sep) for path in dataset.paths]
+    same = defaultdict(list)
+    for row, fact in enumerate(facts):
+        same[fact.pixels].append(row)
+    copies = [rows for rows in same.values() if len(rows) > 1]
+
+    def sets(differing: NDArray[np.generic] | None = None) -> list[str]:
+        chosen = [r for r in copies if differing is None or (differing[r] != differing[r[0]]).any()]
+        return [" = ".join(names[row] for row in rows) for rows in chosen]
+
+    listed = {
+        "Flat images": [name for name, fact in zip(names, facts, strict=True) if fact.flat],
+        "Sets of identical images": sets(),
+        "Sets of identical images with different labels": sets(dataset.y),
+        "Sets of identical images on both sides of the split": (
+            [] if dataset.is_test is None else sets(dataset.is_test)
+        ),
+        f"Classes with fewer than {FEW_IMAGES} images": [
+            f"{name} ({count})" for name, count in dataset.counts().items() if count < FEW_IMAGES
+        ],
+    }
+    found = [Concern(f"{what}: {len(files)}", files) for what, files in listed.items() if files]
+    if dataset.y.ndim == 1 and len(dataset.classes) > 1:
+        accuracy, chance = _accuracy_from_size(dataset, [fact[:2] for fact in facts])
+        # Both large enough to matter, and more than three standard errors.
+        if accuracy - chance > max(0.1, 3 * np.sqrt(chance * (1 - chance) / len(dataset))):
+            message = (
+                f"width and height alone get {accuracy:.0%} right, where chance gets {chance:.0%}"
+            )
+            found.append(Concern(f"Image size gives the class away: {message}", []))
+    return found + near_copies(dataset) if dataset.classes else found
+
+
+def near_copies(dataset: Dataset) -> list[Concern]:
+    """The concern, if any, that runs of near copies fall on both sides of a split."""
+    found, by_chance = near_copies_apart(dataset)
+    # Collections of unrelated photographs have an excess of about a twentieth.
+    share = 0.12 if dataset.is_test is None else 0.06  # a given split parts only some neighbours
+    if found - by_chance <= max(share * len(dataset), 3 * np.sqrt(by_chance)):
+        return []
+    way_out = "Keep each run on one side with --group-near-copies (group_near_copies=True)."
+    if dataset.is_test is not None:
+        way_out = "The given split parts them: remove it, and pass --group-near-copies."
+    message = (
+        f"Neighbouring files are near copies, which flatters a held-out estimate: {found:,} of "
+        f"{len(dataset):,} images look most like a neighbour, where chance gives {by_chance:.0f}."
+    )
+    return [Concern(f"{message} {way_out}", [])]
+
+
+def _accuracy_from_size(dataset: Dataset, sizes: list[tuple[int, int]]) -> tuple[float, float]:
+    """Mean class accuracy of a tree on the sizes, in two folds, and that of guessing."""
+    if len(set(sizes)) == 1:
+        return 1 / len(dataset.classes), 1 / len(dataset.classes)
+    from sklearn.tree import DecisionTreeClassifier
+
+    X, y = np.array(sizes), dataset.y
+    even = np.argsort(np.argsort(y, kind="stable")) % 2 == 0
+    right = np.empty(len(y), bool)
+    for fold in (even, ~even):
+        tree = DecisionTreeClassifier(class_weight="balanced", random_state=0)
+        right[fold] = tree.fit(X[~fold], y[~fold]).predict(X[fold]) == y[fold]
+    return float(np.mean(np.bincount(y, right) / np.bincount(y))), 1 / len(dataset.classes)
+
+
+def warn_of_concerns(dataset: Dataset) -> None:
+    if found := concerns(dataset):
+        warn(
+            f"About {dataset.name} (`bowlab check` names the files):"
+            + listing(concern.summary for concern in found)
+        )
+
+
+def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
+    """What `bowlab check` prints: classes, sizes, and whatever could make an accuracy mislead.
+
+    Each concern names up to `limit` files; with None, all.
+    """
+    counts = (f"{n:6,}  {name}" for name, n in dataset.counts().items())
+    sizes = np.array([(fact.width, fact.height) for fact in survey(dataset.paths)])
+    by_area = sizes[np.argsort(sizes.prod(axis=1), kind="stable")]
+    least, median, most = (f"{w} x {h}" for w, h in by_area[[0, len(sizes) // 2, -1]])
+    lines = [
+        repr(dataset),
+        "Images per class:" + listing(counts, limit=None),
+        f"Sizes: smallest {least}, median {median}, largest {most}.",
+    ]
+    if n_large := (sizes.max(axis=1) > MAX_SIDE).sum():
+        lines.append(f"Images that will be shrunk to {MAX_SIDE} pixels (max_side): {n_large}.")
+    if dataset.y.ndim == 1:
+        lines.append(
+            f"Largest training size that fits: {largest_training_size(dataset)} per class."
+        )
+    found = concerns(dataset)
+    if dataset.skipped:
+        found.insert(0, Concern(f"Files left out: {len(dataset.skipped):,}", list(dataset.skipped)))
+    lines += [concern.summary + listing(concern.files, limit) for concern in found]
+    if limit and any(len(concern.files) > limit for concern in found):
+        lines.append("`bowlab check --all` names every file.")
+    return "\n".join(lines if found else [*lines, "No unreadable, flat or identical images."])

@@ -1,0 +1,124 @@
+"""Whole models, trained side by side, each on one thread, so that their times can be compared."""
+
+import platform
+import warnings
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from bowlab.core.cache import VERSIONS, Entry, cached_tasks, digest
+from bowlab.core.errors import InputError
+from bowlab.core.identity import identity
+from bowlab.core.parts import accepts, part_name
+from bowlab.kernels.compiled import working_time
+from bowlab.models.ensemble import UNSORTED, CodebookEnsemble
+from bowlab.models.members import training_folds
+from bowlab.models.thresholds import f_measure, mean_class_accuracy
+from bowlab.reading.dataset import Dataset
+
+_COLUMNS = ["validation_score", "score", "seconds"]
+
+
+class Trial(NamedTuple):
+    """A model to fit on `train`, with words from `source` if given, and to try on `test`.
+
+    The model is any scikit-learn classifier or pipeline that takes image paths.
+    """
+
+    model: Any
+    train: Dataset
+    test: Dataset | None = None
+    source: Dataset | None = None
+
+
+def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
+    """A row per trial. Results are cached; the models that were passed stay unfitted.
+
+    - `validation_score`: mean class accuracy, or F1 when multi-label, from training images alone:
+      the model's own `validation_score_`, or else from fitting it again on each of three folds.
+    - `score`: the same measure on `test`, or NaN without one.
+    - `seconds`: processor time to train, from files to SVMs, with nothing taken from the cache.
+
+    A `random_state` left at None is taken as 0, so that a trial can be repeated.
+
+    >>> from bowlab import load_dataset
+    >>> model = CodebookEnsemble(16, n_members=1, random_state=0)
+    >>> list(run_trials([Trial(model, load_dataset("demo-objects"))]))
+    ['validation_score', 'score', 'seconds']
+    """
+    trials = [Trial(_seeded(trial[0]), *trial[1:]) for trial in trials]
+    keys, room = [], []
+    for model, train, test, source in trials:
+        images = [None if part is None else part.fingerprint() for part in (train, test, source)]
+        keys.append(digest(identity(model), images, VERSIONS, platform.machine()))
+        if source is not None and not _offered(model, words_from=source.paths):
+            raise InputError(f"{part_name(model)} cannot take its words from another source.")
+        if isinstance(model, CodebookEnsemble):
+            room.append(model._fits_that_fit(len(train)))
+    tasks = [partial(_run, *trial) for trial in trials]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", UNSORTED)  # no scorer of scikit-learn's meets them
+        entries = cached_tasks("trials", keys, tasks, "Training models", min(room, default=None))
+    return pd.DataFrame([entry["row"] for entry in entries], columns=_COLUMNS)
+
+
+def _seeded(model: Any) -> Any:
+    if not hasattr(model, "get_params") or not hasattr(model, "predict"):
+        raise InputError(f"A trial needs a scikit-learn classifier, not {part_name(model)}.")
+    model = clone(model)
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return model.set_params(**{name: 0 for name in unset if name.endswith("random_state")})
+
+
+def _offered(model: Any, **extras: Any) -> dict[str, Any]:
+    """Those of the `extras` that the model's `fit` takes, or in a pipeline, its steps'."""
+    steps = {f"{name}__": step for name, step in getattr(model, "steps", [])} or {"": model}
+    return {
+        prefix + name: value
+        for prefix, step in steps.items()
+        for name, value in extras.items()
+        if value is not None and hasattr(step, "fit") and accepts(step.fit, name)
+    }
+
+
+def _fit(model: Any, train: Dataset, source: Dataset | None) -> Any:
+    extras = _offered(model, groups=train.groups, words_from=source and source.paths)
+    if isinstance(model, CodebookEnsemble):
+        extras["classes"] = train.classes
+    return clone(model).fit(train.paths, train.y, **extras)
+
+
+def _predict(model: Any, dataset: Dataset) -> NDArray[Any]:
+    predicted = np.asarray(model.predict(dataset.paths))
+    if predicted.dtype.kind in "UO":
+        return np.asarray(pd.Index(dataset.classes).get_indexer(predicted))
+    return predicted
+
+
+def _measure(model: Any, dataset: Dataset, predicted: NDArray[Any]) -> float:
+    if dataset.multilabel:
+        average = model.average if isinstance(model, CodebookEnsemble) else "micro"
+        return f_measure(dataset.y, predicted, average)
+    return mean_class_accuracy(dataset.y, predicted)
+
+
+def _validate(model: Any, train: Dataset, source: Dataset | None) -> float:
+    folds, predicted = training_folds(train.indicators, train.groups, 0), np.empty_like(train.y)
+    for held in (folds == fold for fold in np.unique(folds)):
+        predicted[held] = _predict(_fit(model, train.subset(~held), source), train.subset(held))
+    return _measure(model, train, predicted)
+
+
+def _run(model: Any, train: Dataset, test: Dataset | None, source: Dataset | None) -> Entry:
+    start = working_time()
+    fitted = _fit(model, train, source)
+    seconds = working_time() - start
+    own = getattr(fitted, "validation_score_", None)
+    validation = _validate(model, train, source) if own is None else own
+    score = np.nan if test is None else _measure(model, test, _predict(fitted, test))
+    return {"row": np.array([validation, score, seconds])}
