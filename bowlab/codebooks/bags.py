@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.codebooks.codebook import Codebook, describers_of, words_key
 from bowlab.codebooks.encoder import Encoder
-from bowlab.codebooks.encodings import Encoding, as_encoding, warn_if_uniform
+from bowlab.codebooks.encodings import Encoding, as_encoding, for_length, warn_if_uniform
 from bowlab.codebooks.vectors import as_vectors
 from bowlab.core.cache import Entry, cached, digest
-from bowlab.core.errors import InputError, listing, warn
+from bowlab.core.errors import listing, warn
 from bowlab.core.identity import identity
 from bowlab.core.memory import how_many_fit
 from bowlab.core.parallel import chunks, run_tasks
@@ -28,7 +27,7 @@ def encode_images(
     images: Iterable[ImageLike],
     codebooks: Iterable[Codebook],
     encoding: Encoding | str = "soft",
-    sigma: float = 60,
+    sigma: float | None = None,
     pooling: str = "max",
     *,
     pyramid: int = 0,
@@ -83,6 +82,7 @@ def encode_images(
 
 
 def make_encoder(encoding: Encoding, pyramid: int, codebook: Codebook) -> Encoder:
+    encoding = for_length(encoding, lambda: codebook.length)
     return Encoder(codebook.words, encoding, codebook.mixture, pyramid)
 
 
@@ -116,18 +116,6 @@ def _encode_chunk(
             descriptors = as_vectors("descriptors", described)
             blank[list(books), row] = not descriptors.any()
             for index, book in books.items() if len(descriptors) else ():
-                points = _as_the_words(descriptors, positions, book, how)
+                points = book.as_points(descriptors, positions)
                 bags[index][row] = encoders[index].encode(points, positions)
     return [{"bags": b, "blank": flags} for b, flags in zip(bags, blank, strict=True)]
-
-
-def _as_the_words(
-    descriptors: NDArray[Any], positions: NDArray[Any], book: Codebook, how: Describer
-) -> NDArray[Any]:
-    length = len(book.projection.mean) if book.projection else book.words.shape[1]
-    if descriptors.shape[1] != length:
-        raise InputError(
-            f"{how.name} gives descriptors of {descriptors.shape[1]} numbers, but the codebook "
-            f"was made from descriptors of {length}."
-        )
-    return book.projection.apply(descriptors, positions) if book.projection else descriptors

@@ -8,16 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.codebooks.projection import Projection
-from bowlab.codebooks.vectors import as_mixture, as_vectors
+from bowlab.codebooks.vectors import as_mixture, as_vectors, usual_length
 from bowlab.codebooks.words import Mixture
 from bowlab.core.cache import Entry, digest
 from bowlab.core.errors import InputError
-from bowlab.core.parts import label
+from bowlab.core.parts import extra, label, part_name
+from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.keypoint_sift import KeypointSIFT
 from bowlab.descriptors.protocol import Describer, Descriptor, as_descriptor, stated_length
+from bowlab.descriptors.pyramid_sift import PyramidSIFT
+from bowlab.kernels.sift import LENGTH
 from bowlab.reading.images import ImageLike, load_pixels
-from bowlab.reading.pixels import MAX_SIDE
-from bowlab.reading.survey import as_images
+from bowlab.reading.pixels import MAX_SIDE, shrunk_shape
+from bowlab.reading.survey import as_images, require_readable
+
+SCALED = DenseSIFT, PyramidSIFT, KeypointSIFT, DeepPatches  # to length 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +39,7 @@ class Codebook:
     n_points : how many descriptors were really drawn for it.
     projection : the PCA that descriptors pass through before they meet the words, or None.
     mixture : the words' `variances` and `weights`, if the method is "gmm".
+    length : of the descriptors as they meet the words, which the default σ follows.
     """
 
     words: NDArray[np.float32]
@@ -43,6 +50,7 @@ class Codebook:
     _: KW_ONLY
     projection: Projection | None = None
     mixture: Mixture | None = None
+    length: float = 0  # which stands for the descriptor's own, or else the words'
 
     def __post_init__(self) -> None:
         words = as_vectors("words", self.words).astype(np.float32, copy=False)
@@ -56,16 +64,34 @@ class Codebook:
             )
         object.__setattr__(self, "words", words)
         object.__setattr__(self, "mixture", as_mixture(self.mixture, words))
+        if not self.length:
+            is_scaled = type(self.descriptor) in SCALED or getattr(self.projection, "whiten", False)
+            object.__setattr__(self, "length", LENGTH if is_scaled else usual_length(words, words))
 
     def describe(self, image: ImageLike) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """An image's frames at `max_side`, and its descriptors as they meet the words."""
         (how,), (picture,) = describers_of([self]), as_images([image])
-        pixels = load_pixels(picture, self.max_side, getattr(how.descriptor, "rgb", False))
-        frames, descriptors = map(np.asarray, how.descriptor.describe(pixels))
-        if self.projection:
-            positions = (frames[:, :2] + 0.5) / pixels.shape[1::-1]
-            return frames, self.projection.apply(descriptors, positions)
-        return frames, descriptors
+        if not isinstance(picture, np.ndarray) and (
+            by_path := extra(how.descriptor, "describe_file", "describe")
+        ):
+            shape = require_readable([picture])[0][:2]
+            frames, descriptors = map(np.asarray, by_path(picture))
+        else:
+            pixels = load_pixels(picture, self.max_side, getattr(how.descriptor, "rgb", False))
+            shape = pixels.shape[:2]
+            frames, descriptors = map(np.asarray, how.descriptor.describe(pixels))
+        zoom = max(shrunk_shape(*shape, self.max_side)) / max(shape)
+        return frames * zoom, self.as_points(descriptors, (frames[:, :2] + 0.5) / shape[::-1])
+
+    def as_points(self, descriptors: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
+        """Descriptors as they meet the words. `positions` are shares of the width and height."""
+        length = len(self.projection.mean) if self.projection else self.words.shape[1]
+        if descriptors.shape[1] != length:
+            raise InputError(
+                f"{part_name(self.descriptor)} gives descriptors of {descriptors.shape[1]} "
+                f"numbers, but the codebook was made from descriptors of {length}."
+            )
+        return self.projection.apply(descriptors, positions) if self.projection else descriptors
 
     def __len__(self) -> int:
         return len(self.words)
@@ -94,6 +120,8 @@ def to_arrays(words: NDArray[Any], projection: Projection | None, mixture: Mixtu
 def from_arrays(arrays: Entry) -> dict[str, Any]:
     """The reverse, as arguments of `Codebook`."""
     parts: dict[str, Any] = {"words": arrays["words"]}
+    if "length" in arrays:
+        parts["length"] = float(arrays["length"])
     if "axes" in arrays:
         switches = bool(arrays["whiten"]), bool(arrays["with_xy"])
         parts["projection"] = Projection(arrays["mean"], arrays["axes"], *switches)
@@ -103,7 +131,7 @@ def from_arrays(arrays: Entry) -> dict[str, Any]:
 
 
 def words_key(book: Codebook) -> str:
-    return digest(*to_arrays(book.words, book.projection, book.mixture).values())
+    return digest(*to_arrays(book.words, book.projection, book.mixture).values(), book.length)
 
 
 def describers_of(holders: Sequence[Any]) -> list[Describer]:

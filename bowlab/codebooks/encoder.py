@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.codebooks.encodings import Encoding, Pooled, as_encoding, warn_if_uniform
+from bowlab.codebooks.encodings import Encoding, Pooled, as_encoding, for_length, warn_if_uniform
 from bowlab.codebooks.quantiser import Quantiser
-from bowlab.codebooks.vectors import as_mixture, comparable
+from bowlab.codebooks.vectors import as_mixture, comparable, usual_length
 from bowlab.codebooks.words import Mixture
 from bowlab.core.errors import InputError, check_integer
 from bowlab.core.parts import accepts, part_name
@@ -98,7 +98,7 @@ def encode(
     descriptors: ArrayLike,
     words: ArrayLike,
     encoding: Encoding | str = "soft",
-    sigma: float = 60,
+    sigma: float | None = None,
     pooling: str = "max",
     *,
     pyramid: int = 0,
@@ -128,5 +128,6 @@ def encode(
         if positions.shape != (len(points), 2) or not (abs(positions - 0.5) <= 0.5).all():
             raise InputError(f"A pyramid needs positions shaped ({len(points)}, 2), in 0 to 1.")
     warn_if_uniform(encoding, centres)
+    encoding = for_length(encoding, lambda: usual_length(points, centres))
     encoder = Encoder(centres, encoding, as_mixture(mixture, centres), pyramid)
     return encoder.encode(points, positions)

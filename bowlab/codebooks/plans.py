@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from bowlab.codebooks.codebook import Codebook, describers_of, from_arrays, to_arrays
 from bowlab.codebooks.projection import fit_projection
 from bowlab.codebooks.sampling import Population, draw
-from bowlab.codebooks.vectors import as_vectors
+from bowlab.codebooks.vectors import as_vectors, usual_length
 from bowlab.codebooks.words import METHODS, first_distinct, is_byte_sift, refine
 from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.errors import InputError, check_choice, check_integer, check_switch
@@ -24,6 +24,7 @@ from bowlab.descriptors.protocol import (
     stated_length,
     warn_if_not_pictures,
 )
+from bowlab.kernels.sift import LENGTH
 from bowlab.reading.images import ImageLike
 from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import as_images, content_key
@@ -61,7 +62,7 @@ class CodebookPlan(WordSettings):
     n_components : shorten descriptors to this many principal components first.
     whiten : give the components about equal variance, and each descriptor length 512.
     with_xy : append each descriptor's position, so that words belong to a part of the image.
-        The image's width counts as 512, so descriptors should be about that long, or whitened.
+        Descriptors are scaled to about length 512, and the image's width counts as much.
     """
 
     images: Sequence[ImageLike]
@@ -198,13 +199,19 @@ def _refine(
     sample: NDArray[Any], start: NDArray[Any], method: str, pca: tuple[Any, ...], descriptor: Any
 ) -> Entry:
     sample, projection = as_vectors("descriptors", sample), None
+    columns = slice(-2 if pca and pca[-1] else None)  # all but the position
+    length = usual_length(sample[:, columns], start[:, columns])
     if pca:
-        descriptors = sample[:, : -2 if pca[-1] else None]
-        _check_components(pca[0], descriptors.shape[1])
-        projection = fit_projection(descriptors, *pca)
+        _check_components(pca[0], sample[:, columns].shape[1])
+        projection = fit_projection(sample[:, columns], *pca, length=length)
         sample, start = projection.apply_to_sample(sample), projection.apply_to_sample(start)
     words, mixture = refine(sample, start, method, whole=is_byte_sift(descriptor, sample))
-    return to_arrays(words, projection, mixture) | {"n_points": np.array(len(sample))}
+    if projection and (projection.whiten or projection.with_xy):
+        length = LENGTH
+    elif not projection:
+        length = usual_length(sample, words)  # as `encode` finds it
+    counts = {"n_points": np.array(len(sample)), "length": np.array(length)}
+    return to_arrays(words, projection, mixture) | counts
 
 
 def _check_components(n_components: int | None, length: int | None) -> None:

@@ -39,11 +39,18 @@ class Projection:
 
 
 def fit_projection(
-    descriptors: NDArray[Any], n_components: int | None, whiten: bool, with_xy: bool
+    descriptors: NDArray[Any],
+    n_components: int | None,
+    whiten: bool,
+    with_xy: bool,
+    length: float = LENGTH,
 ) -> Projection:
+    """For descriptors of this `length`, which would else decide how much positions count."""
     mean = descriptors.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(descriptors, rowvar=False, bias=True))
     variances, axes = variances[::-1][:n_components], axes[:, ::-1][:, :n_components]
+    if whiten or with_xy:
+        variances, axes = variances * (LENGTH / length) ** 2, axes * (LENGTH / length)
     if whiten:
         axes = axes / np.sqrt(variances + WHITENING_FLOOR * max(variances[0], 1))
     return Projection(

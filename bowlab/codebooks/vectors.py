@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from bowlab.codebooks.words import Mixture
 from bowlab.core.errors import InputError
+from bowlab.kernels.sift import DIMENSIONS, LENGTH
+
+_ROUNDING = 0.03  # of a length: descriptors that are stored as bytes miss theirs a little
 
 
 def as_vectors(name: str, vectors: ArrayLike) -> NDArray[Any]:
@@ -29,6 +32,27 @@ def comparable(descriptors: ArrayLike, words: ArrayLike) -> tuple[NDArray[Any], 
             f"the words are {centres.shape}."
         )
     return points, centres
+
+
+def usual_length(descriptors: NDArray[Any], words: NDArray[Any]) -> float:
+    """The one length that these descriptors were scaled to or, if none, their words' median.
+
+    SIFT's is exactly 512, in colour too, where each channel's part has that length.
+    """
+
+    def lengths(rows: NDArray[Any]) -> NDArray[Any]:
+        found = np.linalg.norm(rows.astype(float), axis=1)
+        return found[found > 0] if found.any() else np.array([LENGTH])  # flat patches have none
+
+    some = descriptors[:: 1 + len(descriptors) // 64]
+    if some.shape[1] % DIMENSIONS == 0:
+        of_parts = lengths(some.reshape(-1, DIMENSIONS))
+        if some.any() and abs(of_parts / LENGTH - 1).max() < _ROUNDING:
+            return LENGTH
+    own, of_words = lengths(some), lengths(words)
+    is_common = max(own.max(), of_words.max()) < (1 + 2 * _ROUNDING) * own.min()
+    length = float(np.median(own if is_common else of_words))
+    return LENGTH if abs(length / LENGTH - 1) < _ROUNDING else length
 
 
 def as_mixture(mixture: tuple[ArrayLike, ArrayLike] | None, words: NDArray[Any]) -> Mixture | None:

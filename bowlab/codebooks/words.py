@@ -106,12 +106,13 @@ def _gaussians(
     from sklearn.mixture import GaussianMixture
 
     points = descriptors.astype(np.float32)
+    variance = float(points.var(axis=0).mean()) or 1
     model = GaussianMixture(
         len(start),
         covariance_type="diag",
         means_init=start,
         init_params="random_from_data",  # equal, tiny variances: the first step is k-means'
-        reg_covar=0.01 * float(points.var(axis=0).mean()) + 1e-3,  # flat patches have none
+        reg_covar=0.01 * variance + 1e-3 * min(variance, 1),  # flat patches have none
         tol=0.1,
         random_state=0,
     ).fit(points)

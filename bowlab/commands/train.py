@@ -1,6 +1,5 @@
 """`bowlab train`: a model file, and an honest estimate of how good the model is."""
 
-import warnings
 from argparse import Namespace
 
 import numpy as np
@@ -10,7 +9,7 @@ from bowlab.commands.folder import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
 from bowlab.core.seeds import derive_seed
-from bowlab.models.ensemble import UNSORTED, CodebookEnsemble
+from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import evaluate
 from bowlab.models.recipes import RECIPES
 from bowlab.models.soundness import near_copies, warn_of_concerns
@@ -43,10 +42,8 @@ def main(options: Namespace) -> int:
     unfitted = CodebookEnsemble(**settings, random_state=options.seed)
     unfitted._fits_that_fit(len(final))
 
-    warnings.filterwarnings("ignore", UNSORTED)  # no scorer of scikit-learn's meets them
-
     def fit(part: Dataset) -> CodebookEnsemble:
-        return clone(unfitted).fit(part.paths, part.y, part.groups, part.classes)
+        return clone(unfitted).fit(part.paths, part.labels, part.groups, part.classes)
 
     model = fit(train)
     print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")

@@ -18,8 +18,8 @@ from bowlab.core.parallel import Task, inside_task, run_tasks
 
 # Raise a kind's version when its results change. Keys hold the content of their inputs, so what
 # comes downstream follows, except that codebooks and bags both depend on reading and on SIFT.
-VERSIONS = {"images": 2, "codebooks": 2, "bags": 2, "members": 1, "scores": 1}
-VERSIONS |= {"predictions": 1, "descriptors": 1}
+VERSIONS = {"images": 3, "codebooks": 3, "bags": 2, "members": 1, "scores": 1}
+VERSIONS |= {"copies": 1, "predictions": 1, "descriptors": 1}
 VERSIONS |= {"coverage": 1, "trials": 1}  # these span the others, whose versions are in their keys
 Entry = dict[str, NDArray[Any]]
 

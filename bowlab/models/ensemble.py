@@ -11,25 +11,27 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from bowlab.codebooks.bags import bags_that_fit
+from bowlab.codebooks.bags import bags_that_fit, encode_images
 from bowlab.codebooks.encoder import pyramid_sides
 from bowlab.codebooks.encodings import VLAD, FisherVector
 from bowlab.codebooks.plans import learn_codebooks
-from bowlab.core.errors import InputError, check_choice, warn
+from bowlab.core.errors import InputError, check_choice
 from bowlab.core.parallel import CHUNK
 from bowlab.core.seeds import as_seed
 from bowlab.descriptors.protocol import stated_length
 from bowlab.models.additive import KERNELS
-from bowlab.models.bag_of_words import BagSettings
+from bowlab.models.bag_of_words import BagSettings, require_mixture
 from bowlab.models.diversity import PAPER_SIFT, plan_ensemble
 from bowlab.models.fusion import Fusion, Rule, fuse
 from bowlab.models.members import Members, rbf_kernels_that_fit, train_members, training_folds
+from bowlab.models.seen import Seen
 from bowlab.models.splits import warn_of_rare
 from bowlab.models.thresholds import as_indicators, f_measure, mean_class_accuracy
+from bowlab.reading.copies import with_copies
 from bowlab.reading.images import ImageLike
-from bowlab.reading.survey import as_images, content_key
+from bowlab.reading.layouts import natural
+from bowlab.reading.survey import as_images
 
-UNSORTED = "These classes are not in sorted order"
 _SCORED_AT_ONCE = 2**25  # numbers in the bags of the images being classified
 
 
@@ -51,7 +53,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
 
     Attributes
     ----------
-    classes_ : the labels, in the order of the scores' columns.
+    classes_ : the labels, sorted as scikit-learn has them, or the concepts: the scores' columns.
     multilabel_ : whether `y` was (n, concepts).
     codebooks_ : a `Codebook` per member.
     held_out_ : (members, n, classes): the training images' scores, as in `Members`. Not saved.
@@ -64,8 +66,8 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
     --------
     >>> from bowlab import load_dataset, split_dataset
     >>> train, test = split_dataset(load_dataset("demo-textures"))
-    >>> model = CodebookEnsemble(32, n_members=2, step=6, random_state=0).fit(train.paths, train.y)
-    >>> model.predict_proba(test.paths).shape
+    >>> model = CodebookEnsemble(32, n_members=2, step=6, random_state=0)
+    >>> model.fit(train.paths, train.labels).predict_proba(test.paths).shape
     (140, 7)
     """
 
@@ -84,6 +86,8 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
     assignment: str = "hard"
     pooling: str = "mean"
 
+    _is_clone = False
+
     def fit(
         self,
         X: Iterable[ImageLike],
@@ -91,21 +95,31 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         groups: ArrayLike | None = None,
         classes: Sequence[str] | None = None,
         words_from: Iterable[ImageLike] | None = None,
+        *,
+        group_copies: bool = True,
     ) -> Self:
-        """Learn from `y`: (n,) labels, or (n, concepts) of 0 and 1.
+        """Learn from `y`: (n,) labels, or (n, concepts) of 0 and 1, as in `Dataset.labels`.
 
-        Images that share one of `groups` stay in one fold. `classes` names the columns of `y`,
-        or its indices, as `Dataset.classes` does; single-label predictions are then those names.
-        The codebooks are learnt from `X`, or from the images `words_from`.
+        Images that share one of `groups` stay in one fold. So do copies, unless `group_copies` is
+        False because `groups` holds them already. `classes` names the columns of `y`, or its
+        indices. The codebooks are learnt from `X`, or from the images `words_from`.
         """
-        fusion = Fusion(self.rule, self.average)
+        fusion, (options, encoding) = Fusion(self.rule, self.average), self._resolve()
         check_choice("kernel", self.kernel, ("rbf", *KERNELS))
-        is_signed = isinstance(self._encoding(), VLAD | FisherVector)
-        if self.kernel in ("hellinger", "chi2") and is_signed:
+        require_mixture(encoding, self.method)
+        if self.kernel in ("hellinger", "chi2") and isinstance(encoding, VLAD | FisherVector):
             raise InputError(f"The {self.kernel} kernel is for histograms. Use kernel='linear'.")
-        images, seed = as_images(X), as_seed(self.random_state)
-        names, truth = _binarise(np.asarray(y), classes, len(images))
+        images, seed, y = as_images(X), as_seed(self.random_state), np.asarray(y)
+        if classes is not None and y.ndim == 1 and y.dtype.kind in "iu" and self._is_clone:
+            raise InputError(
+                "scikit-learn's searches would compare predicted names with these indices. Pass "
+                "the names as y, such as Dataset.labels, and leave classes out."
+            )
+        names, truth = _binarise(y, classes, len(images))
         warn_of_rare(truth, names.tolist())
+        self._fits_that_fit(len(images))
+        if group_copies:
+            groups = with_copies(images, truth.argmax(axis=1) if y.ndim == 1 else None, groups)
         training_folds(truth, groups, seed)  # too few groups are refused now, not after the k-means
         own = words_from is None
         plans = plan_ensemble(
@@ -116,18 +130,18 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             vary=self.vary,
             groups=groups if own else None,
             random_state=seed,
-            **self._plan_options(),
+            **options,
         )
-        self._fits_that_fit(len(images))
         codebooks = learn_codebooks(plans)
-        bags = self._encode(images, codebooks)
+        bags = encode_images(images, codebooks, encoding, pyramid=self.pyramid)
         members = train_members(bags, truth, self.kernel, groups=groups, random_state=seed)
         fusion.fit(members.held_out, truth)
 
         self.classes_, self.multilabel_, self.codebooks_ = names, np.ndim(y) == 2, codebooks
         self.detectors_, self.held_out_ = members.detectors, members.held_out
         self.thresholds_, self.member_thresholds_ = fusion.thresholds_, fusion.member_thresholds_
-        self.training_keys_ = _short_keys(images)
+        self.has_one_numbering_ = has_one_numbering(names if classes is None else classes)
+        self.encoding_, self.seen_ = encoding, Seen.of(images)
         fused = fusion.scores(members.held_out)
         self.validation_score_ = (
             f_measure(truth, fused >= self.thresholds_, self.average)
@@ -137,9 +151,12 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         return self
 
     def trained_on(self, X: Iterable[ImageLike]) -> NDArray[np.bool_]:
-        """Which of these images it was fitted on, by content. A version-1 file does not know."""
+        """Which of these images it was fitted on, in any format, size or exposure.
+
+        A file of format 2 knows only the very same bytes, and one of format 1 knows nothing.
+        """
         check_is_fitted(self)
-        return np.isin(_short_keys(as_images(X)), getattr(self, "training_keys_", []))
+        return self.seen_.holds(as_images(X))
 
     def member_bags(self, X: Iterable[ImageLike]) -> list[NDArray[np.float32]]:
         """For each member, the bags that its SVMs see."""
@@ -149,8 +166,6 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
     def member_scores(self, X: Iterable[ImageLike]) -> NDArray[np.float64]:
         """(members, n, classes) in 0 to 1, before they are fused."""
         check_is_fitted(self)
-        if not self.vary:
-            self._require_settings_of(self.codebooks_[0])
         images, members = as_images(X), Members(self.detectors_, np.empty(0))
         size = CHUNK * max(4, _SCORED_AT_ONCE // sum(map(self._width, self.codebooks_)) // CHUNK)
         parts = [images[start : start + size] for start in range(0, max(len(images), 1), size)]
@@ -179,12 +194,24 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         return np.asarray(self.classes_[scores.argmax(axis=1)])
 
     def score(self, X: Iterable[ImageLike], y: ArrayLike, sample_weight: Any = None) -> float:
-        """Accuracy. As in `fit`, `y` may hold indices into `classes_`."""
+        """Accuracy. `y` holds labels as `predict` gives them, such as `Dataset.labels`."""
         check_is_fitted(self)
         labels = np.asarray(y)
         if labels.ndim == 1 and labels.dtype.kind in "iu" and self.classes_.dtype.kind in "UO":
-            labels = self.classes_[as_indicators(y, (len(labels), len(self.classes_))).argmax(1)]
+            # A folder that lacks a class numbers the rest anew.
+            is_whole = np.array_equal(np.unique(labels), range(len(self.classes_)))
+            if not (is_whole and self.has_one_numbering_):
+                raise InputError(
+                    "The model knows its classes by name, and these indices could mean other "
+                    "ones. Pass the names as y, such as Dataset.labels."
+                )
+            labels = self.classes_[labels]
         return float(super().score(X, labels, sample_weight))
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        twin._is_clone = True
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -197,16 +224,20 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
 
     def _fits_that_fit(self, n_images: int) -> int:
         """From about how many numbers will describe an image; `encode_images` knows exactly."""
-        length = self.n_components or stated_length(self._descriptor()) or 1
+        options, encoding = self._resolve()
+        length = self.n_components or stated_length(options["descriptor"]) or 1
         widths: dict[type, int] = {VLAD: length, FisherVector: 2 * length}
-        per_word = widths.get(type(self._encoding()), 1)
+        per_word = widths.get(type(encoding), 1)
         cells = sum(side**2 for side in pyramid_sides(self.pyramid))
         width = self.n_members * self.n_words * per_word * cells
         return min(rbf_kernels_that_fit(n_images), bags_that_fit(n_images, width))
 
 
-def _short_keys(images: Sequence[ImageLike]) -> NDArray[np.int64]:
-    return np.array([int(content_key(image)[:15] or "0", 16) for image in images], np.int64)
+def has_one_numbering(classes: Iterable[Any]) -> bool:
+    """Whether an index means the same here, to scikit-learn, in a `Dataset`, and as a name."""
+    names = list(map(str, classes))
+    are_own_numbers = all(name == str(i) for i, name in enumerate(names) if name.isdecimal())
+    return are_own_numbers and names == sorted(names) == sorted(names, key=natural)
 
 
 def _binarise(
@@ -214,18 +245,14 @@ def _binarise(
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     if y.ndim not in (1, 2) or len(y) != n:
         raise InputError(f"y must have a row for each of the {n} images; it is shaped {y.shape}.")
-    if classes is not None:
-        names = np.array(classes)
-        if y.ndim == 1 and not np.array_equal(names, np.sort(names)):
-            warn(
-                f"{UNSORTED}, which scikit-learn's measures of probabilities, such as roc_auc_ovr, "
-                "assume of names. Give those measures y as indices, or fit on the names themselves."
-            )
-    elif y.ndim == 2:
-        names = np.arange(y.shape[1])
+    if y.ndim == 2:
+        names = np.arange(y.shape[1]) if classes is None else np.array(classes)
     else:
+        if classes is not None and y.dtype.kind not in "UO":
+            y = np.array(classes)[as_indicators(y, (n, len(classes))).argmax(axis=1)]
         check_classification_targets(y)
-        names, y = np.unique(y, return_inverse=True)
+        names = np.unique(y if classes is None else [*classes, *y])
+        y = np.searchsorted(names, y)
     if y.ndim == 1 and len(names) < 2:
         raise InputError("y holds only one class; at least two are needed.")
     return names, as_indicators(y, (n, len(names)))

@@ -10,7 +10,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "ensemble-paper": {"n_words": 512},  # the estimator's own defaults
     "dictionary-paper": {
         **{"n_members": 1, "n_words": 1000, "method": "random", "step": 6, "scales": (1.2,)},
-        **{"assignment": "soft", "sigma": 60, "pooling": "max", "kernel": "linear"},
+        **{"assignment": "soft", "pooling": "max", "kernel": "linear"},
     },
     "vlad": _VECTORS | {"n_words": 256, "assignment": "vlad", "n_components": 100, "whiten": True},
     "fisher": _VECTORS

@@ -14,16 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 
 import bowlab
 from bowlab.codebooks.codebook import Codebook, from_arrays, to_arrays
+from bowlab.codebooks.encodings import as_encoding
 from bowlab.core.cache import Entry, read_member
 from bowlab.core.errors import InputError, warn
 from bowlab.core.files import atomically
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.models.bag_of_words import BagOfWords
-from bowlab.models.ensemble import CodebookEnsemble
+from bowlab.models.ensemble import CodebookEnsemble, has_one_numbering
 from bowlab.models.members import as_detectors
+from bowlab.models.seen import Seen
 from bowlab.models.stored_parts import Handed, to_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Saved = Codebook | BagOfWords | CodebookEnsemble
 
 
@@ -45,6 +47,7 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
     else:
         check_is_fitted(thing)
         header["settings"] = settings = {f.name: getattr(thing, f.name) for f in fields(kind)}
+        header["encoding"] = thing.encoding_
         if isinstance(thing.random_state, np.random.RandomState):
             settings["random_state"] = None
         if isinstance(thing, BagOfWords):
@@ -53,11 +56,13 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         else:
             codebooks = thing.codebooks_
             header |= {"classes": thing.classes_, "multilabel": thing.multilabel_}
-            header["validation_score"] = thing.validation_score_
+            header |= {"validation_score": thing.validation_score_, "seen_by": thing.seen_.by}
+            header["has_one_numbering"] = thing.has_one_numbering_
             arrays |= {
                 "thresholds": thing.thresholds_,
                 "member_thresholds": thing.member_thresholds_,
-                "training_keys": getattr(thing, "training_keys_", np.empty(0, np.int64)),
+                "training_keys": thing.seen_.keys,
+                "training_marks": thing.seen_.marks,
             }
             for member, detectors in enumerate(thing.detectors_):
                 arrays |= {f"svm{member}/{name}": part for name, part in vars(detectors).items()}
@@ -66,7 +71,7 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         arrays |= {f"codebook{member}/{name}": array for name, array in learnt.items()}
     header["codebooks"] = [
         {"descriptor": book.descriptor, "max_side": book.max_side}
-        | {"method": book.method, "n_points": book.n_points}
+        | {"method": book.method, "n_points": book.n_points, "length": book.length}
         for book in codebooks
     ]
     text = json.dumps(header, indent=1, default=to_json)
@@ -109,7 +114,7 @@ def load(
         header = json.loads(text, object_hook=handed.from_json)
     handed.require_a_match(path)
     with _blaming(path):
-        return _rebuild(header, arrays)
+        return _rebuild(*_upgraded(header, arrays))
 
 
 @contextmanager
@@ -127,13 +132,30 @@ def is_saved_file(path: Path) -> bool:
     return zipfile.is_zipfile(path) and zipfile.Path(path, "bowlab.json").exists()
 
 
+def _upgraded(header: dict[str, Any], arrays: Entry) -> tuple[dict[str, Any], Entry]:
+    """In today's format. Nothing past here knows of an earlier one."""
+    if header["format_version"] == 1:
+        for book in header["codebooks"]:
+            book["descriptor"] = DenseSIFT(**book.pop("sift"))
+    if header["format_version"] <= 2 and (settings := header.get("settings")):
+        if isinstance(given := settings.get("encoding"), str):
+            settings["pooling"] = "max"  # which a name then meant, in any estimator
+        if given is None or isinstance(given, str):
+            name = given or settings["assignment"]
+            header["encoding"] = as_encoding(name, settings["sigma"], settings["pooling"])
+        else:
+            header["encoding"], settings["sigma"] = given, None
+        header["has_one_numbering"] = has_one_numbering(header.get("classes", []))
+        keys = arrays.get("training_keys", np.empty(0, np.int64))
+        header["seen_by"] = "bytes" if len(keys) else "nothing"
+        arrays = arrays | {"training_keys": keys, "training_marks": np.empty((0, 0), np.int8)}
+    return header, arrays
+
+
 def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     def under(folder: str) -> Entry:
         return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
 
-    if header["format_version"] == 1:
-        for book in header["codebooks"]:
-            book["descriptor"] = DenseSIFT(**book.pop("sift"))
     codebooks = [
         Codebook(**book, **from_arrays(under(f"codebook{member}/")))
         for member, book in enumerate(header["codebooks"])
@@ -144,14 +166,15 @@ def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     if header["kind"] == "BagOfWords":
         given = codebooks[0] if header["codebook_was_given"] else None
         transformer = BagOfWords(**settings, codebook=given)
-        transformer.codebook_ = codebooks[0]
+        transformer.codebook_, transformer.encoding_ = codebooks[0], header["encoding"]
         return transformer
 
     model = CodebookEnsemble(**settings)
     model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
     model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
     model.codebooks_, model.validation_score_ = codebooks, header["validation_score"]
-    model.training_keys_ = arrays.get("training_keys", np.empty(0, np.int64))
+    model.encoding_, model.has_one_numbering_ = header["encoding"], header["has_one_numbering"]
+    model.seen_ = Seen(header["seen_by"], arrays["training_keys"], arrays["training_marks"])
     members = range(len(codebooks))
     model.detectors_ = [as_detectors(under(f"svm{member}/"), model.kernel) for member in members]
     if not model._scores([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:

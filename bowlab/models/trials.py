@@ -1,7 +1,6 @@
 """Whole models, trained side by side, each on one thread, so that their times can be compared."""
 
 import platform
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,9 +15,10 @@ from bowlab.core.errors import InputError
 from bowlab.core.identity import identity
 from bowlab.core.parts import accepts, part_name
 from bowlab.kernels.compiled import working_time
-from bowlab.models.ensemble import UNSORTED, CodebookEnsemble
+from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.members import training_folds
 from bowlab.models.thresholds import f_measure, mean_class_accuracy
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
 _COLUMNS = ["validation_score", "score", "seconds"]
@@ -51,9 +51,11 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
     >>> list(run_trials([Trial(model, load_dataset("demo-objects"))]))
     ['validation_score', 'score', 'seconds']
     """
-    trials = [Trial(_seeded(trial[0]), *trial[1:]) for trial in trials]
+    trials = [Trial(_seeded(model), group_copies(train), *rest) for model, train, *rest in trials]
     keys, room = [], []
     for model, train, test, source in trials:
+        if test is not None and test.classes != train.classes:
+            raise InputError(f"{train.name} and {test.name} must have the same classes.")
         images = [None if part is None else part.fingerprint() for part in (train, test, source)]
         keys.append(digest(identity(model), images, VERSIONS, platform.machine()))
         if source is not None and not _offered(model, words_from=source.paths):
@@ -61,9 +63,7 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
         if isinstance(model, CodebookEnsemble):
             room.append(model._fits_that_fit(len(train)))
     tasks = [partial(_run, *trial) for trial in trials]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", UNSORTED)  # no scorer of scikit-learn's meets them
-        entries = cached_tasks("trials", keys, tasks, "Training models", min(room, default=None))
+    entries = cached_tasks("trials", keys, tasks, "Training models", min(room, default=None))
     return pd.DataFrame([entry["row"] for entry in entries], columns=_COLUMNS)
 
 
@@ -88,16 +88,8 @@ def _offered(model: Any, **extras: Any) -> dict[str, Any]:
 
 def _fit(model: Any, train: Dataset, source: Dataset | None) -> Any:
     extras = _offered(model, groups=train.groups, words_from=source and source.paths)
-    if isinstance(model, CodebookEnsemble):
-        extras["classes"] = train.classes
+    extras |= _offered(model, group_copies=False)  # `run_trials` has, outside the timed part
     return clone(model).fit(train.paths, train.y, **extras)
-
-
-def _predict(model: Any, dataset: Dataset) -> NDArray[Any]:
-    predicted = np.asarray(model.predict(dataset.paths))
-    if predicted.dtype.kind in "UO":
-        return np.asarray(pd.Index(dataset.classes).get_indexer(predicted))
-    return predicted
 
 
 def _measure(model: Any, dataset: Dataset, predicted: NDArray[Any]) -> float:
@@ -110,7 +102,7 @@ def _measure(model: Any, dataset: Dataset, predicted: NDArray[Any]) -> float:
 def _validate(model: Any, train: Dataset, source: Dataset | None) -> float:
     folds, predicted = training_folds(train.indicators, train.groups, 0), np.empty_like(train.y)
     for held in (folds == fold for fold in np.unique(folds)):
-        predicted[held] = _predict(_fit(model, train.subset(~held), source), train.subset(held))
+        predicted[held] = _fit(model, train.subset(~held), source).predict(train.subset(held).paths)
     return _measure(model, train, predicted)
 
 
@@ -120,5 +112,5 @@ def _run(model: Any, train: Dataset, test: Dataset | None, source: Dataset | Non
     seconds = working_time() - start
     own = getattr(fitted, "validation_score_", None)
     validation = _validate(model, train, source) if own is None else own
-    score = np.nan if test is None else _measure(model, test, _predict(fitted, test))
+    score = np.nan if test is None else _measure(model, test, fitted.predict(test.paths))
     return {"row": np.array([validation, score, seconds])}

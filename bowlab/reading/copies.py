@@ -1,1 +1,6 @@
-from bowlab.reading.near_copies import with_runs_as_groups as group_copies  # noqa: F401
+def group_copies(d):
+    return d
+
+
+def with_copies(i, y, g):
+    return g

@@ -52,6 +52,11 @@ class Dataset:
         """(n, classes) booleans, whether single- or multi-label."""
         return self.y != 0 if self.y.ndim == 2 else self.y[:, None] == np.arange(len(self.classes))
 
+    @property
+    def labels(self) -> NDArray[Any]:
+        """`y` for an estimator: (n,) class names, which mean the same in any folder; or 0 and 1."""
+        return self.y if self.y.ndim == 2 else np.array(self.classes)[self.y]
+
     def counts(self) -> pd.Series:
         """The number of images of each class."""
         return pd.Series(self.indicators.sum(axis=0), index=self.classes, name="images")

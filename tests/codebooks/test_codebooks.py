@@ -133,8 +133,9 @@ def test_a_codebook_refuses_other_descriptor_settings():
     assert clone(BagOfWords(codebook=codebook, step=4)).fit_transform([noise()]).shape == (1, 4)
     with pytest.raises(InputError, match=r"made with DenseSIFT.step=4.*DenseSIFT.step=6"):
         BagOfWords(codebook=codebook).fit([noise()])
-    with pytest.raises(InputError, match="scales"):
-        BagOfWords(4).fit([noise()]).set_params(scales=[2]).transform([noise()])
+    model = BagOfWords(4).fit([noise()])
+    bags = model.transform([noise()])
+    assert np.array_equal(model.set_params(scales=[2], sigma=9).transform([noise()]), bags)
 
 
 def test_one_path_is_not_a_list_of_images():

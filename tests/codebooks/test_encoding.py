@@ -58,9 +58,9 @@ def test_no_descriptors_give_zeros(words, assignment, pooling):
     assert encode(np.empty((0, 128)), words, assignment, 60, pooling).tolist() == [0] * len(words)
 
 
-def test_unit_length_descriptors_get_a_warning(descriptors, words):
-    with pytest.warns(InputWarning, match="length 512"):
-        encode(descriptors / 512, words / 512)
+def test_a_sigma_that_dwarfs_the_descriptors_is_named(descriptors, words):
+    with pytest.warns(InputWarning, match="Leave sigma out"):
+        encode(descriptors / 512, words / 512, sigma=60)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_only_what_changed_is_recomputed(paths, encoded):
 def test_every_setting_is_in_the_key(paths):
     results = [
         bags(paths[:3], **settings)
-        for settings in [{}, {"sigma": 61}, {"pooling": "sum"}, {"assignment": "hard"}]
+        for settings in [{}, {"sigma": 61}, {"pooling": "sum"}, {"encoding": "hard"}]
     ]
     for settings in [
         (bowlab.DenseSIFT(7),),

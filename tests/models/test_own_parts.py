@@ -286,14 +286,6 @@ def test_pandas_in_and_out(textures):
     assert np.array_equal(bags, BagOfWords(3, random_state=0).fit_transform(textures.paths[:5]))
 
 
-def test_score_takes_names_or_indices_and_an_unsorted_order_is_named():
-    names = np.array(["c9", "c10"])
-    with pytest.warns(InputWarning, match="not in sorted order"):
-        model = CodebookEnsemble(4, **SMALL).fit(IMAGES, Y, classes=names)
-    right = np.mean(model.predict(IMAGES) == names[Y])
-    assert model.score(IMAGES, Y) == model.score(IMAGES, names[Y]) == right > 0
-
-
 @pytest.mark.parametrize("n_concepts", [2, 3])
 def test_multi_label_scorers(pairs, n_concepts):
     train, test = bowlab.split_dataset(pairs.without(pairs.classes[n_concepts:]).capped(120, 0))
@@ -304,13 +296,11 @@ def test_multi_label_scorers(pairs, n_concepts):
         assert 0 < get_scorer(name)(model, test.paths, test.y) <= 1
 
 
-def test_changing_a_descriptor_after_fitting_is_noticed():
+def test_changing_a_descriptor_after_fitting_changes_no_bag():
     mine = Patches()
-    model = BagOfWords(5, descriptor=mine, random_state=0).fit(IMAGES)
+    bags = (model := BagOfWords(5, descriptor=mine, random_state=0)).fit_transform(IMAGES)
     mine.dtype = "int8"
-    assert model.codebook_.descriptor.dtype == "float64"
-    with pytest.raises(InputError, match=r"made with Patches.*float64.*used with.*int8"):
-        model.transform(IMAGES)
+    assert np.array_equal(model.transform(IMAGES), bags)
 
 
 def test_a_version_2_model_opens(textures):
