@@ -12,7 +12,7 @@ from bowlab.core.seeds import derive_seed
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import evaluate
 from bowlab.models.recipes import RECIPES
-from bowlab.models.soundness import near_copies, warn_of_concerns
+from bowlab.models.soundness import warn_of_concerns
 from bowlab.models.splits import split_dataset
 from bowlab.models.storage import is_saved_file, save
 from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
@@ -48,8 +48,6 @@ def main(options: Namespace) -> int:
     model = fit(train)
     print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")
     print(f"  {evaluate(model, test)}\n  {_baseline(train, test)}", flush=True)
-    if near_copies(dataset):
-        print("  Near copies on both sides flatter this estimate; see --group-near-copies.")
     with scratch_beside(options.out) as scratch:
         save(model if final is train else fit(final), scratch)
         saved, earlier = put_in_place(scratch, options.out)

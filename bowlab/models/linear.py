@@ -33,8 +33,9 @@ def classify_splits(
     predicting is a matrix product. `y` holds (n,) class indices. Results are cached.
 
     With ``C=None``, each split chooses C over three folds of its training rows, relative to the
-    variance of their bags. Rows that share one of `groups` stay in one fold.
+    variance of their bags. Each of `groups` (by default, the splits' own) stays in one fold.
     """
+    groups = splits[0].groups if groups is None else groups
     if C is not None:
         check_positive("C", C)
     labels = np.asarray(y)

@@ -1,16 +1,14 @@
 """What in a dataset could make an accuracy mislead."""
 
-import os
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bowlab.core.errors import MAX_LISTED, listing, warn
 from bowlab.models.splits import largest_training_size
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
-from bowlab.reading.near_copies import near_copies_apart
 from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import survey
 
@@ -24,24 +22,16 @@ class Concern(NamedTuple):
 
 def concerns(dataset: Dataset) -> list[Concern]:
     facts = survey(dataset.paths)
-    root = os.path.commonpath([path.parent for path in dataset.paths])
-    names = [str(path)[len(root) :].lstrip(os.sep) for path in dataset.paths]
-    same = defaultdict(list)
+    names, same = dataset.file_names(), defaultdict(list)
     for row, fact in enumerate(facts):
         same[fact.pixels].append(row)
-    copies = [rows for rows in same.values() if len(rows) > 1]
-
-    def sets(differing: NDArray[np.generic] | None = None) -> list[str]:
-        chosen = [r for r in copies if differing is None or (differing[r] != differing[r[0]]).any()]
-        return [" = ".join(names[row] for row in rows) for rows in chosen]
-
     listed = {
         "Flat images": [name for name, fact in zip(names, facts, strict=True) if fact.flat],
-        "Sets of identical images": sets(),
-        "Sets of identical images with different labels": sets(dataset.y),
-        "Sets of identical images on both sides of the split": (
-            [] if dataset.is_test is None else sets(dataset.is_test)
-        ),
+        "Sets of identical images with different labels": [
+            " = ".join(names[row] for row in rows)
+            for rows in same.values()
+            if (dataset.y[rows] != dataset.y[rows[0]]).any()
+        ],
         f"Classes with fewer than {FEW_IMAGES} images": [
             f"{name} ({count})" for name, count in dataset.counts().items() if count < FEW_IMAGES
         ],
@@ -55,24 +45,7 @@ def concerns(dataset: Dataset) -> list[Concern]:
                 f"width and height alone get {accuracy:.0%} right, where chance gets {chance:.0%}"
             )
             found.append(Concern(f"Image size gives the class away: {message}", []))
-    return found + near_copies(dataset) if dataset.classes else found
-
-
-def near_copies(dataset: Dataset) -> list[Concern]:
-    """The concern, if any, that runs of near copies fall on both sides of a split."""
-    found, by_chance = near_copies_apart(dataset)
-    # Collections of unrelated photographs have an excess of about a twentieth.
-    share = 0.12 if dataset.is_test is None else 0.06  # a given split parts only some neighbours
-    if found - by_chance <= max(share * len(dataset), 3 * np.sqrt(by_chance)):
-        return []
-    way_out = "Keep each run on one side with --group-near-copies (group_near_copies=True)."
-    if dataset.is_test is not None:
-        way_out = "The given split parts them: remove it, and pass --group-near-copies."
-    message = (
-        f"Neighbouring files are near copies, which flatters a held-out estimate: {found:,} of "
-        f"{len(dataset):,} images look most like a neighbour, where chance gives {by_chance:.0f}."
-    )
-    return [Concern(f"{message} {way_out}", [])]
+    return found
 
 
 def _accuracy_from_size(dataset: Dataset, sizes: list[tuple[int, int]]) -> tuple[float, float]:
@@ -103,6 +76,7 @@ def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
 
     Each concern names up to `limit` files; with None, all.
     """
+    dataset = group_copies(dataset)
     counts = (f"{n:6,}  {name}" for name, n in dataset.counts().items())
     sizes = np.array([(fact.width, fact.height) for fact in survey(dataset.paths)])
     by_area = sizes[np.argsort(sizes.prod(axis=1), kind="stable")]
@@ -119,9 +93,16 @@ def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
             f"Largest training size that fits: {largest_training_size(dataset)} per class."
         )
     found = concerns(dataset)
+    if groups := dataset.largest_groups():
+        names = dataset.file_names()
+        sets = [
+            f"{len(rows)} images: {', '.join(names[r] for r in rows[:limit])}" for rows in groups
+        ]
+        what = f"Groups of copies or of one subject, which stay on one side: {len(groups):,}"
+        found.append(Concern(f"{what}, with {sum(map(len, groups)):,} images", sets))
     if dataset.skipped:
         found.insert(0, Concern(f"Files left out: {len(dataset.skipped):,}", list(dataset.skipped)))
     lines += [concern.summary + listing(concern.files, limit) for concern in found]
     if limit and any(len(concern.files) > limit for concern in found):
         lines.append("`bowlab check --all` names every file.")
-    return "\n".join(lines if found else [*lines, "No unreadable, flat or identical images."])
+    return "\n".join(lines if found else [*lines, "No unreadable or flat images, and no copies."])

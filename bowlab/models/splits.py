@@ -10,19 +10,33 @@ from numpy.typing import ArrayLike, NDArray
 from bowlab.core.errors import InputError, check_integer, warn
 from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import as_32_bits, derive_seed
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
+SHARES_A_GROUP = "has a copy, or another of its group, among the training images"
+AT_RANDOM = "If they are no copies, pass --no-group-near-copies (group_near_copies=False)."
 _NEAR_ENOUGH = 0.03  # of the images, between a part and its share
 _PASSES, _PARTNERS = 4, 40  # to swap a group with; the groups are in a random order
 
 
 class Split(NamedTuple):
-    """The rows that train and that test, in one run at one training size per class."""
+    """The rows that train and that test, in one run at one training size per class.
+
+    `groups` has each row's group, if any, which then stays in one fold in the choice of C.
+    """
 
     n_train: int
     run: int
     train: NDArray[np.intp]
     test: NDArray[np.intp]
+    groups: NDArray[np.intp] | None = None
+
+    def with_rows(self, train: ArrayLike, test: ArrayLike) -> "Split":
+        return self._replace(train=np.asarray(train), test=np.asarray(test))
+
+
+class TooFewGroups(InputError):
+    """The images cannot be divided, if each group is to stay on one side."""
 
 
 def stratify(
@@ -37,7 +51,9 @@ def stratify(
     n_units = len(set(unit))
     if n_units < len(shares):
         kind = "images" if groups is None else "groups"
-        raise InputError(f"{n_units} {kind} cannot be divided into {len(shares)} parts. Use more.")
+        raise TooFewGroups(
+            f"{n_units} {kind} cannot be divided into {len(shares)} parts. Use more."
+        )
     random = np.random.RandomState(as_32_bits(seed))
     unit = random.permutation(n_units)[unit]
     labels = np.zeros((n_units, y.shape[1]), bool)
@@ -90,22 +106,34 @@ def split_dataset(
 ) -> tuple[Dataset, Dataset]:
     """(train, test): the split that the dataset came with, or else a stratified one.
 
+    A group, such as a set of copies, stays on one side. In a given split, the test images that
+    share a group with training images are left out, and listed in the test set's `skipped`.
+
     >>> from bowlab import load_dataset
     >>> [len(part) for part in split_dataset(load_dataset("demo-objects"))]
     [120, 120]
     """
     if not 0 < test_fraction < 1:
         raise InputError(f"test_fraction must lie between 0 and 1, not {test_fraction!r}.")
-    is_test = dataset.is_test
+    dataset = group_copies(dataset)
+    is_test, groups, y = dataset.is_test, dataset.groups, dataset.indicators
     if is_test is None:
-        shares = [1 - test_fraction, test_fraction]
-        is_test = stratify(dataset.indicators, shares, dataset.groups, random_state) == 1
-        if dataset.groups is not None and abs(is_test.mean() - test_fraction) > 0.1:
+        is_test = stratify(y, [1 - test_fraction, test_fraction], groups, random_state) == 1
+        if groups is not None:  # a class that is all in one group can only be learnt
+            is_test &= ~np.isin(groups, groups[y[:, ~y[~is_test].any(axis=0)].any(axis=1)])
+    train, test = dataset.subset(~is_test), dataset.subset(is_test)
+    if groups is not None:
+        test = test.leaving_out(np.isin(groups[is_test], groups[~is_test]), SHARES_A_GROUP)
+        if dataset.classes and np.sum((train.counts() > 0) & (test.counts() > 0)) < 2:
+            raise TooFewGroups(
+                f"{dataset.name} has too few groups to test on: with each patient or set of copies "
+                f"on one side, fewer than two classes are on both. Add other images. {AT_RANDOM}"
+            )
+        if dataset.is_test is None and abs(is_test.mean() - test_fraction) > 0.1:
             warn(
                 f"The test set has {is_test.mean():.0%} of {dataset.name}, not "
                 f"{test_fraction:.0%}, since each group stays on one side."
             )
-    train, test = dataset.subset(~is_test), dataset.subset(is_test)
     warn_of_rare(train.indicators, dataset.classes)
     return train, test
 
@@ -135,6 +163,7 @@ def draw_splits(
     for size in n_train:
         check_integer("each of n_train", size)
     check_integer("n_runs", n_runs)
+    dataset = group_copies(dataset)
     queues = [_queues(dataset, derive_seed(random_state, "split", run)) for run in range(n_runs)]
     sizes = sorted(set(n_train))
     if dropped := [size for size in sizes if not _fits(dataset, queues, size)]:
@@ -147,7 +176,7 @@ def draw_splits(
         sizes = [size for size in sizes if size <= most] or [most]
         warn(f"Training sizes {dropped} do not fit {dataset.name} ({reason}). Using {sizes}.")
     splits = [
-        Split(size, run, *_take(dataset, queues[run], size))
+        Split(size, run, *_take(dataset, queues[run], size), dataset.groups)
         for size in sizes
         for run in range(n_runs)
     ]
@@ -163,6 +192,7 @@ def linear_kernels_that_fit(n_images: int, splits: Sequence[Split]) -> int:
 
 def largest_training_size(dataset: Dataset) -> int:
     """The most images per class that `draw_splits` can train on, at its default seed and runs."""
+    dataset = group_copies(dataset)
     return _largest_fit(dataset, [_queues(dataset, derive_seed(0, "split", r)) for r in range(5)])
 
 

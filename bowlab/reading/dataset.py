@@ -1,5 +1,6 @@
 """Images with their labels."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from html import escape
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import digest
-from bowlab.core.errors import InputError
+from bowlab.core.errors import InputError, warn
 from bowlab.reading.survey import content_key
 
 
@@ -61,6 +62,16 @@ class Dataset:
         """The number of images of each class."""
         return pd.Series(self.indicators.sum(axis=0), index=self.classes, name="images")
 
+    def file_names(self) -> list[str]:
+        """`paths` below the folder that holds them all, so fit to be shared."""
+        root = os.path.commonpath([path.parent for path in self.paths])
+        return [path.relative_to(root).as_posix() for path in self.paths]
+
+    def largest_groups(self) -> list[NDArray[np.intp]]:
+        """The rows of each group of two or more, from the largest down."""
+        rows = {} if self.groups is None else pd.Series(self.groups).groupby(self.groups).indices
+        return sorted((one for one in rows.values() if len(one) > 1), key=len, reverse=True)
+
     def subset(self, rows: ArrayLike) -> "Dataset":
         """The images at these indices, or under this mask, with the same list of classes."""
         kept = np.arange(len(self))[np.asarray(rows)] if np.size(rows) else np.arange(0)
@@ -71,6 +82,13 @@ class Dataset:
             is_test=None if self.is_test is None else self.is_test[kept],
             groups=None if self.groups is None else self.groups[kept],
         )
+
+    def leaving_out(self, mask: NDArray[np.bool_], reason: str) -> "Dataset":
+        """Without the images under `mask`, which are counted in a note and join `skipped`."""
+        if mask.any():
+            warn(f"Left out of {self.name}: {mask.sum():,} images, each of which {reason}.")
+        names = (f"{path.name} {reason}" for path in self.subset(mask).paths)
+        return replace(self.subset(~mask), skipped=(*self.skipped, *names))
 
     def without(self, classes: Iterable[str]) -> "Dataset":
         """Drop those of `classes` that exist; when single-label, their images go too."""

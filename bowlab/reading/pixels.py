@@ -10,7 +10,6 @@ from PIL import Image
 from bowlab.core.errors import InputError, check_integer
 
 MAX_SIDE = 1024
-LOOK_LENGTH = 21
 TOO_LARGE = "is over the limit of 179 megapixels; shrink it first"
 NO_DATA = np.float64(1e30)  # beyond it lie only markers, such as float32's lowest number
 Pixels = NDArray[np.uint8] | NDArray[np.float32]
@@ -99,18 +98,3 @@ def shrink(pixels: Pixels, max_side: int | None) -> Pixels:
     if (height, width) == pixels.shape[:2]:
         return pixels
     return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
-
-
-def look_of(grey: Pixels) -> list[float]:
-    """What a shift hardly changes: five grey levels, and the contrast by direction and scale."""
-    small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
-    small *= 1 if grey.dtype == np.uint8 else 255
-    ranks = [int(share * small.size) for share in (0.02, 0.25, 0.5, 0.75, 0.98)]
-    numbers = list(np.sort(small, axis=None)[ranks] + 5)  # the offsets steady the logarithm
-    for side in (64, 32, 16, 8):
-        level = cv2.resize(small, (side, side), interpolation=cv2.INTER_AREA)
-        a, b, c, d = level[:-1, :-1], level[:-1, 1:], level[1:, :-1], level[1:, 1:]
-        numbers += [
-            cv2.norm(p, q, cv2.NORM_L1) / a.size + 0.1 for p, q in [(a, b), (a, c), (a, d), (b, c)]
-        ]
-    return list(np.log(numbers))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from inspect import signature
 from typing import Any, TypeGuard
 
 from bowlab.core.errors import InputError, warn
@@ -11,33 +12,38 @@ from bowlab.core.parts import imported
 from bowlab.core.seeds import derive_seed
 from bowlab.descriptors.files import DescriptorFiles
 from bowlab.descriptors.protocol import NAMED, Descriptor, as_descriptor
-from bowlab.models.soundness import near_copies, warn_of_concerns
-from bowlab.reading.catalogue import MissingDataset
+from bowlab.models.soundness import warn_of_concerns
+from bowlab.reading.catalogue import DEMOS, PUBLIC_SIZES, MissingDataset
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
 from bowlab.reading.loading import load_dataset
-from bowlab.reading.near_copies import with_runs_as_groups
-from bowlab.study.parameters import check_values
+from bowlab.study.parameters import check_names, check_values
 
 LOADING: dict[str, Any] = {"datasets": None, "max_images": None, "seed": 0}
-LOADING |= {"skip_unreadable": False, "group_near_copies": False}
+LOADING |= {"skip_unreadable": False, "group_near_copies": True}
 
 
 def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list[Dataset]:
     given = LOADING | {name: parameters[name] for name in LOADING if name in parameters}
     check_values(given, LOADING)
-    options = {name: given[name] for name in ("max_images", "skip_unreadable")}
-    options["random_state"] = derive_seed(given["seed"], "max_images")
+    shared = {name: given[name] for name in ("max_images", "skip_unreadable")}
+    shared |= {"random_state": derive_seed(given["seed"], "max_images")}
     loaded: dict[str, Dataset] = {}
     absent = []
-    for source in dict.fromkeys(given["datasets"]):
+    for source in {repr(source): source for source in given["datasets"]}.values():
+        own = dict(source) if isinstance(source, Mapping) else {"folder": source}
+        check_names(own, ["folder", *list(signature(load_dataset).parameters)[1:]], "a dataset")
         try:
-            dataset = load_dataset(source, **options, allow_unlabelled=allow_unlabelled)
+            options = shared | own | {"allow_unlabelled": allow_unlabelled}
+            dataset = load_dataset(options.pop("folder", None), **options)
         except MissingDataset as error:
             absent.append(str(error))
             continue
-        if given["group_near_copies"] and near_copies(dataset):
-            dataset = with_runs_as_groups(dataset)
+        if _is_split_at_random(dataset.name, given["group_near_copies"]):
+            dataset = replace(dataset, groups_are_final=True)
+        elif dataset.classes:
+            dataset = group_copies(dataset)
         if dataset.name in loaded:  # two folders of one name
             dataset = replace(dataset, name=f"{dataset.name} ({len(loaded) + 1})")
         loaded[dataset.name] = dataset
@@ -54,6 +60,11 @@ def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list
     if _is_folder(folder := parameters.get("descriptor")):
         DescriptorFiles(folder).check(path for one in loaded.values() for path in one.paths)
     return list(loaded.values())
+
+
+def _is_split_at_random(name: str, grouped: bool | list[str]) -> bool:
+    """As in the papers. That is only ever so for a public dataset, never for a user's folder."""
+    return name in (*PUBLIC_SIZES, *DEMOS) and grouped is not True and name not in (grouped or [])
 
 
 def _is_folder(value: Any) -> TypeGuard[str]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import skimage.data
+from bowlab.reading.near_copies import with_runs_as_groups
 from PIL import Image
 
 from bowlab import InputWarning, load_dataset
 from bowlab.models.soundness import near_copies
-from bowlab.reading.near_copies import with_runs_as_groups
 
 LENGTHS = [9, 14, 6, 11]
 CLIPS = np.repeat(np.arange(8), LENGTHS * 2)
