@@ -95,9 +95,7 @@ def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
     found = concerns(dataset)
     if groups := dataset.largest_groups():
         names = dataset.file_names()
-        sets = [
-            f"{len(rows)} images: {', '.join(names[r] for r in rows[:limit])}" for rows in groups
-        ]
+        sets = [f"{len(g)} images: {', '.join(names[row] for row in g[:limit])}" for g in groups]
         what = f"Groups of copies or of one subject, which stay on one side: {len(groups):,}"
         found.append(Concern(f"{what}, with {sum(map(len, groups)):,} images", sets))
     if dataset.skipped:

@@ -14,7 +14,10 @@ from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
 SHARES_A_GROUP = "has a copy, or another of its group, among the training images"
-AT_RANDOM = "If they are no copies, pass --no-group-near-copies (group_near_copies=False)."
+AT_RANDOM = (
+    "Add other images. If what `bowlab check` lists are no copies, pass --no-group-near-copies "
+    "(group_near_copies=False to load_dataset, group_copies=False to fit)."
+)
 _NEAR_ENOUGH = 0.03  # of the images, between a part and its share
 _PASSES, _PARTNERS = 4, 40  # to swap a group with; the groups are in a random order
 
@@ -50,10 +53,8 @@ def stratify(
     unit = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units = len(set(unit))
     if n_units < len(shares):
-        kind = "images" if groups is None else "groups"
-        raise TooFewGroups(
-            f"{n_units} {kind} cannot be divided into {len(shares)} parts. Use more."
-        )
+        kind, way_out = ("images", "Use more.") if groups is None else ("groups", AT_RANDOM)
+        raise TooFewGroups(f"{n_units} {kind} cannot make {len(shares)} parts. {way_out}")
     random = np.random.RandomState(as_32_bits(seed))
     unit = random.permutation(n_units)[unit]
     labels = np.zeros((n_units, y.shape[1]), bool)
@@ -127,7 +128,7 @@ def split_dataset(
         if dataset.classes and np.sum((train.counts() > 0) & (test.counts() > 0)) < 2:
             raise TooFewGroups(
                 f"{dataset.name} has too few groups to test on: with each patient or set of copies "
-                f"on one side, fewer than two classes are on both. Add other images. {AT_RANDOM}"
+                f"on one side, fewer than two classes are on both. {AT_RANDOM}"
             )
         if dataset.is_test is None and abs(is_test.mean() - test_fraction) > 0.1:
             warn(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bowlab.core.errors import InputError, check_integer, check_switch, listing, warn
-from bowlab.reading.catalogue import locate, true_name
+from bowlab.reading.catalogue import DEMOS, locate, true_name
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.label_table import TableOptions, find_table, read_labels
@@ -104,7 +104,8 @@ def load_dataset(
         warn(f"Left out of {root.name}:{listing(skipped)}")
     if len(dataset.classes) < 2 and not (allow_unlabelled and len(dataset)):
         raise InputError(f"{root} has no labels, or only one class with images. {LAYOUTS}")
-    dataset = replace(dataset, groups_are_final=group_near_copies is False)
+    is_final = group_near_copies is False or name_or_folder in DEMOS  # whose tiles are disjoint
+    dataset = replace(dataset, groups_are_final=is_final)
     return group_copies(dataset) if group_near_copies else dataset
 
 

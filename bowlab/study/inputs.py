@@ -13,7 +13,7 @@ from bowlab.core.seeds import derive_seed
 from bowlab.descriptors.files import DescriptorFiles
 from bowlab.descriptors.protocol import NAMED, Descriptor, as_descriptor
 from bowlab.models.soundness import warn_of_concerns
-from bowlab.reading.catalogue import DEMOS, PUBLIC_SIZES, MissingDataset
+from bowlab.reading.catalogue import PUBLIC_SIZES, MissingDataset
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
@@ -64,7 +64,7 @@ def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list
 
 def _is_split_at_random(name: str, grouped: bool | list[str]) -> bool:
     """As in the papers. That is only ever so for a public dataset, never for a user's folder."""
-    return name in (*PUBLIC_SIZES, *DEMOS) and grouped is not True and name not in (grouped or [])
+    return name in PUBLIC_SIZES and grouped is not True and name not in (grouped or [])
 
 
 def _is_folder(value: Any) -> TypeGuard[str]:

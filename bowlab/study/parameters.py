@@ -39,6 +39,10 @@ def _text(name: str, value: Any) -> None:
         raise InputError(f"{name} must be text, not {value!r}. Put it in quotes.")
 
 
+def _switch_or_names(name: str, value: Any) -> None:
+    (_list_of(_text, may_be_empty=True) if isinstance(value, list) else check_switch)(name, value)
+
+
 def _repeats(name: str, value: Any, minimum: int = 1) -> None:
     check_integer(name, value, minimum)
     if value > MAX_REPEATS:
@@ -53,11 +57,12 @@ RULES: dict[str, Rule] = {
     "n_draws_between": _optional(_repeats),
     "max_images": _optional(check_integer),
     "max_side": _optional(check_integer),
-    "datasets": _list_of(_text),
+    "datasets": _list_of(lambda name, value: isinstance(value, dict) or _text(name, value)),
+    "group_near_copies": _switch_or_names,
     "background": _list_of(_text, may_be_empty=True),
     "other_sizes": _list_of(check_integer, may_be_empty=True),
     "scales": _list_of(check_positive),
-    "sigma": check_positive,
+    "sigma": _optional(check_positive),
     "C": _optional(check_positive),
     **dict.fromkeys(["photograph", "results", "model", "recipe"], _optional(_text)),
     "out": _text,
