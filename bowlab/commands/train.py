@@ -3,23 +3,27 @@
 from argparse import Namespace
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from bowlab.commands.folder import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
 from bowlab.core.seeds import derive_seed
+from bowlab.models.detectors import N_FOLDS
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import evaluate
 from bowlab.models.recipes import RECIPES
 from bowlab.models.soundness import warn_of_concerns
-from bowlab.models.splits import split_dataset
+from bowlab.models.splits import AT_RANDOM, TooFewGroups, split_dataset
 from bowlab.models.storage import is_saved_file, save
 from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.study.published import title
 
 TEST_FRACTION = 0.25
+FEW_GROUPS = 5
 
 
 def main(options: Namespace) -> int:
@@ -33,28 +37,53 @@ def main(options: Namespace) -> int:
         random_state=derive_seed(options.seed, "max_images"),
         skip_unreadable=options.skip_unreadable,
     )
+    dataset = group_copies(dataset)
     print(dataset, flush=True)
     warn_of_concerns(dataset)
-    train, test = split_dataset(dataset, TEST_FRACTION, options.seed)
-    final = dataset if dataset.is_test is None else train  # a given test set is never learnt from
+    # A given test set is never learnt from.
+    final = dataset if dataset.is_test is None else dataset.subset(~dataset.is_test)
     settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
     settings |= {"n_members": options.members, "max_side": options.max_side}
     unfitted = CodebookEnsemble(**settings, random_state=options.seed)
     unfitted._fits_that_fit(len(final))
 
     def fit(part: Dataset) -> CodebookEnsemble:
-        return clone(unfitted).fit(part.paths, part.labels, part.groups, part.classes)
+        known = part.labels, _groups_for_folds(part), part.classes
+        return clone(unfitted).fit(part.paths, *known, group_copies=False)
 
-    model = fit(train)
-    print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")
-    print(f"  {evaluate(model, test)}\n  {_baseline(train, test)}", flush=True)
+    model = None
+    try:
+        train, test = _split(dataset, options.seed)
+        found = evaluate(model := fit(train), test)
+        test = found.dataset
+        print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")
+        print(f"  {found}\n  {_baseline(train, test)}", flush=True)
+    except TooFewGroups as error:
+        print(f"No estimate. {error}", flush=True)
     with scratch_beside(options.out) as scratch:
-        save(model if final is train else fit(final), scratch)
+        save(model if model and final is not dataset else fit(final), scratch)
         saved, earlier = put_in_place(scratch, options.out)
     if earlier:
         print(f"Moved the earlier {options.out} aside, to {earlier}")
     print(f"Saved {saved}, trained on {len(final):,} images.")
     return 0
+
+
+def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    train, test = split_dataset(dataset, TEST_FRACTION, seed)
+    meant = TEST_FRACTION * len(dataset) if dataset.is_test is None else dataset.is_test.sum()
+    # A small folder keeps its estimate, unless grouping took most of what it had.
+    if test.groups is not None and (left := len(set(test.groups))) < min(FEW_GROUPS, meant / 2):
+        raise TooFewGroups(f"Too few groups are left to test on: {left}. {AT_RANDOM}")
+    return train, test
+
+
+def _groups_for_folds(part: Dataset) -> NDArray[np.intp] | None:
+    """A class with fewer groups than folds must be divided, or it could not be calibrated."""
+    if part.groups is None:
+        return None
+    few = [len(set(part.groups[members])) < N_FOLDS for members in part.indicators.T]
+    return np.where(part.indicators[:, few].any(axis=1), -1 - np.arange(len(part)), part.groups)
 
 
 def _baseline(train: Dataset, test: Dataset) -> str:

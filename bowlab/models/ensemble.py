@@ -150,13 +150,14 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         )
         return self
 
-    def trained_on(self, X: Iterable[ImageLike]) -> NDArray[np.bool_]:
-        """Which of these images it was fitted on, in any format, size or exposure.
+    def trained_on(self, X: Iterable[ImageLike], groups: Any = None) -> NDArray[np.bool_]:
+        """Which of these images, or of their `groups`, it was fitted on, in any format or size.
 
         A file of format 2 knows only the very same bytes, and one of format 1 knows nothing.
         """
         check_is_fitted(self)
-        return self.seen_.holds(as_images(X))
+        seen = self.seen_.holds(as_images(X))
+        return seen if groups is None else np.isin(groups, np.compress(seen, groups))
 
     def member_bags(self, X: Iterable[ImageLike]) -> list[NDArray[np.float32]]:
         """For each member, the bags that its SVMs see."""

@@ -8,11 +8,19 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from bowlab.core.errors import InputError, listing, warn
+from bowlab.core.errors import InputError, listing
 from bowlab.models.ensemble import CodebookEnsemble
+from bowlab.models.splits import SEEN, TooFewGroups
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
 RESAMPLES = 2000
+_UNCHECKED = {
+    "bytes": "this older model knows its training images by their bytes alone, so copies of them "
+    "may be among these",
+    "nothing": "unchecked: this older model does not know its training images, which may be among "
+    "these",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +31,7 @@ class Evaluation:
     ----------
     classes : the model's, then any that only the images have.
     truth, said, scores : (images, classes). A class that the model lacks scores 0.
+    remarks : whatever qualifies the numbers. They are printed with them.
     """
 
     dataset: Dataset
@@ -31,6 +40,7 @@ class Evaluation:
     said: NDArray[np.bool_]
     scores: NDArray[np.float64]
     multilabel: bool
+    remarks: list[str]
 
     def measures(self) -> pd.DataFrame:
         """`estimate`, `low` and `high` of the accuracy or, when multi-label, of both F1s.
@@ -38,9 +48,7 @@ class Evaluation:
         A group's images may all be right or wrong together, so a group counts about once.
         """
         given = self.dataset.groups
-        groups = np.unique(range(len(self.truth)) if given is None else given, return_inverse=True)[
-            1
-        ]
+        groups = np.arange(len(self.truth)) if given is None else np.unique_inverse(given)[1]
         if self.multilabel:
             rows = _bootstrapped_f1(self.truth, self.said, groups)
         else:
@@ -62,13 +70,14 @@ class Evaluation:
         true, said = (
             [";".join(np.compress(r, self.classes)) for r in t] for t in (self.truth, self.said)
         )
-        rows = {"file": list(map(str, self.dataset.paths)), "true": true, "predicted": said}
+        rows = {"file": self.dataset.file_names(), "true": true, "predicted": said}
         scores = pd.DataFrame(self.scores.round(6), columns=self.classes).add_prefix("score ")
         return pd.DataFrame(rows).assign(right=(self.truth == self.said).all(axis=1)).join(scores)
 
     def confusion(self) -> pd.DataFrame:
         """How many `images` that show each `true` class were given each `predicted` one."""
-        counts = pd.DataFrame(self.truth.T.astype(int) @ self.said, self.classes, self.classes)
+        both = (self.truth.T.astype(np.float32) @ self.said).astype(int)  # integers have no BLAS
+        counts = pd.DataFrame(both, self.classes, self.classes)
         return counts.stack().rename_axis(["true", "predicted"]).reset_index(name="images")
 
     def __repr__(self) -> str:
@@ -81,16 +90,18 @@ class Evaluation:
         by_class = (
             [] if self.multilabel else [f"mean over classes {self.by_class().recall.mean():.1%}"]
         )
-        return "; ".join(lines + by_class)
+        return "; ".join(lines + by_class + self.remarks)
 
 
 def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
-    """Classify all of `dataset`, whose classes are matched to the model's by name.
+    """Classify the images that the model has not seen. Classes are matched by name.
+
+    What it trained on is left out, with its copies and the rest of its group.
 
     >>> from bowlab import load_dataset, split_dataset
     >>> train, test = split_dataset(load_dataset("demo-textures"))
     >>> model = CodebookEnsemble(16, n_members=1, random_state=0)
-    >>> found = evaluate(model.fit(train.paths, train.y, classes=train.classes), test)
+    >>> found = evaluate(model.fit(train.paths, train.labels), test)
     >>> found.by_class().shape
     (7, 6)
     """
@@ -99,25 +110,34 @@ def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
     known = [str(name) for name in model.classes_]
     has_indices = model.classes_.tolist() == list(range(len(dataset.classes)))
     if has_indices and set(known) != set(dataset.classes):
-        warn("The model has no class names, so its classes are taken in the dataset's order.")
-        known = list(dataset.classes)
+        raise InputError(
+            "The model was fitted on indices, which may mean other classes here. Fit it on names: "
+            "fit(train.paths, train.labels, classes=train.classes)."
+        )
     if dataset.multilabel and not model.multilabel_:
         raise InputError(f"{dataset.name} has several labels an image, and the model gives one.")
     if not set(known) & set(dataset.classes):
         raise InputError(
             f"{dataset.name} is not labelled with the model's classes:{listing(known)}"
         )
+    dataset = group_copies(dataset)
+    if (seen := model.trained_on(dataset.paths, dataset.groups)).all():
+        raise TooFewGroups(f"Each image of {dataset.name} {SEEN}. Use other images.")
+    dataset = dataset.leaving_out(seen, SEEN)
+    remarks = [_UNCHECKED[model.seen_.by]] if model.seen_.by in _UNCHECKED else []
+    if trained := sum(line.endswith(SEEN) for line in dataset.skipped):
+        remarks.append(f"{trained:,} more are left out, since each {SEEN}")
+    if unread := len(dataset.skipped) - trained:
+        remarks.append(f"{unread:,} files or rows could not be used")
     if unknown := [name for name in dataset.classes if name not in known]:
-        warn(f"The model does not know these classes, so it misses them all:{listing(unknown)}")
-    if seen := model.trained_on(dataset.paths).sum():
-        warn(f"The model trained on {seen:,} of these {len(dataset):,} images, which flatters it.")
+        remarks.append(f"the model does not know, and so misses, {', '.join(unknown)}")
     classes, scores = known + unknown, model.predict_proba(dataset.paths)
     winners = scores.argmax(axis=1)[:, None] == np.arange(len(known))
     said = scores >= model.thresholds_ if model.multilabel_ else winners
     said, scores = (np.pad(table, [(0, 0), (0, len(unknown))]) for table in (said, scores))
     truth = np.zeros_like(said)
     truth[:, [classes.index(name) for name in dataset.classes]] = dataset.indicators
-    return Evaluation(dataset, classes, truth, said, scores, model.multilabel_)
+    return Evaluation(dataset, classes, truth, said, scores, model.multilabel_, remarks)
 
 
 def _wilson(share: float, n: float) -> list[float]:

@@ -13,7 +13,7 @@ from bowlab.core.seeds import as_32_bits, derive_seed
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
-SHARES_A_GROUP = "has a copy, or another of its group, among the training images"
+SEEN = "is a training image, a copy of one or in one's group"
 AT_RANDOM = (
     "Add other images. If what `bowlab check` lists are no copies, pass --no-group-near-copies "
     "(group_near_copies=False to load_dataset, group_copies=False to fit)."
@@ -124,7 +124,9 @@ def split_dataset(
             is_test &= ~np.isin(groups, groups[y[:, ~y[~is_test].any(axis=0)].any(axis=1)])
     train, test = dataset.subset(~is_test), dataset.subset(is_test)
     if groups is not None:
-        test = test.leaving_out(np.isin(groups[is_test], groups[~is_test]), SHARES_A_GROUP)
+        if (shared := np.isin(groups[is_test], groups[~is_test])).any():
+            warn(f"{shared.sum():,} test images of {dataset.name} are left out: each {SEEN}.")
+            test = test.leaving_out(shared, SEEN)
         if dataset.classes and np.sum((train.counts() > 0) & (test.counts() > 0)) < 2:
             raise TooFewGroups(
                 f"{dataset.name} has too few groups to test on: with each patient or set of copies "

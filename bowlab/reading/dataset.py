@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from html import escape
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import digest
-from bowlab.core.errors import InputError, warn
+from bowlab.core.errors import InputError
 from bowlab.reading.survey import content_key
 
 
@@ -84,11 +85,9 @@ class Dataset:
         )
 
     def leaving_out(self, mask: NDArray[np.bool_], reason: str) -> "Dataset":
-        """Without the images under `mask`, which are counted in a note and join `skipped`."""
-        if mask.any():
-            warn(f"Left out of {self.name}: {mask.sum():,} images, each of which {reason}.")
-        names = (f"{path.name} {reason}" for path in self.subset(mask).paths)
-        return replace(self.subset(~mask), skipped=(*self.skipped, *names))
+        """Without the images under `mask`, which join `skipped`."""
+        names = (f"{name} {reason}" for name in compress(self.file_names(), mask))
+        return replace(self.subset(~mask), skipped=(*self.skipped, *names)) if mask.any() else self
 
     def without(self, classes: Iterable[str]) -> "Dataset":
         """Drop those of `classes` that exist; when single-label, their images go too."""
