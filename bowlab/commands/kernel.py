@@ -1,7 +1,6 @@
 """Executing one notebook. Its kernel starts while we load papermill, and stops while we export."""
 
 import logging
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -36,7 +35,7 @@ def kernel_for(job: Job, environment: Mapping[str, str]) -> Iterator[KernelManag
     arguments = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.hist_file=:memory:"]
     if job.path.parent == NOTEBOOKS:  # a user's notebook may set things up before its imports
         arguments.append(f"--IPKernelApp.code_to_run=exec({_PRELOAD!r}, {{}})")
-    kernel.start_kernel(extra_arguments=arguments, env={**os.environ, **environment})
+    kernel.start_kernel(extra_arguments=arguments, env=dict(environment))
     try:
         yield kernel
     except BaseException:
@@ -73,5 +72,8 @@ def execute(job: Job, kernel: KernelManager, executed: Path, begun: Callable[[],
     except papermill.PapermillExecutionError as error:
         ours = re.fullmatch("InputError|MissingDataset|UnreadableImage", error.ename)
         raise NotebookFailed(error.evalue if ours else f"{error.ename}: {error.evalue}") from None
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    if any(output.get("ename") == "SystemExit" for output in outputs):  # success, to papermill
+        raise NotebookFailed("a cell called sys.exit(), so the cells below it did not run.")
     kernel.request_shutdown()
     return notebook

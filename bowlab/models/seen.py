@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import MARK_SIDE, content_key, survey
 
-_SAME = 0.85  # the cosine of two marks
+_SAME = 0.7  # the cosine of two marks; unrelated ones are within about 0.25 of none
 _MIRROR = np.tile([1, -1], MARK_SIDE**2 // 2).astype(np.float32)  # what mirroring does to a mark
 _BLOCK = 2**22  # cosines held at once
 

@@ -2,15 +2,33 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
-from bowlab.core.files import put_in_place
+from bowlab.core.files import put_in_place, scratch_beside
 
-FORMAT_VERSION = 2  # of a result folder; run.json carries it
+FORMAT_VERSION = 3  # of a result folder; run.json carries it
+STAGING = "BOWLAB_STAGING"  # names the folder where `bowlab run` collects a notebook's results
 CHECKSUMS = ".checksums.json"  # of the files as they were written, so that an edit shows
 _LEFT_BY_SYSTEMS = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\.directory|\._.*")
+
+
+def write_folder(files: Mapping[str, bytes], target: Path) -> Path:
+    """Whole or not at all. Under `bowlab run`, it waits for the executed notebook to join it."""
+    staging = Path(os.environ[STAGING]) if STAGING in os.environ else None
+    with scratch_beside(staging / target.name if staging else target) as scratch:
+        for name, content in files.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_bytes(content)
+        if staging:
+            scratch.rename(staging / f"{len(os.listdir(staging)):04}_{target.name}")
+            return target
+        target = publish(scratch, target)
+    print(f"Saved in {target}")
+    return target
 
 
 def publish(finished: Path, target: Path) -> Path:

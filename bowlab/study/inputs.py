@@ -18,10 +18,11 @@ from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.layouts import LAYOUTS
 from bowlab.reading.loading import load_dataset
-from bowlab.study.parameters import check_names, check_values
+from bowlab.study.parameters import OF_SIFT, check_names, check_values
 
 LOADING: dict[str, Any] = {"datasets": None, "max_images": None, "seed": 0}
 LOADING |= {"skip_unreadable": False, "group_near_copies": True}
+USED = (*LOADING, "descriptor", *OF_SIFT)  # by the Study itself, so no cell need mention them
 
 
 def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list[Dataset]:
@@ -60,6 +61,17 @@ def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list
     if _is_folder(folder := parameters.get("descriptor")):
         DescriptorFiles(folder).check(path for one in loaded.values() for path in one.paths)
     return list(loaded.values())
+
+
+def record_of(dataset: Dataset) -> dict[str, Any]:
+    split = "at random" if dataset.groups is None else f"in {len(set(dataset.groups)):,} groups"
+    return {
+        "images": len(dataset),
+        "classes": len(dataset.classes),
+        "fingerprint": dataset.fingerprint(),
+        "skipped": list(dataset.skipped),
+        "split": split if dataset.is_test is None else f"as given, or else {split}",
+    }
 
 
 def _is_split_at_random(name: str, grouped: bool | list[str]) -> bool:

@@ -1,24 +1,24 @@
-"""Which function made a figure or a table, from what, and whether it was touched since."""
+"""Which function made a figure or a table, and from what, so that a report can make it again."""
 
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import pandas as pd
+
+from bowlab.study.typesetting import to_csv
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-@dataclass
-class Origin:
+class Origin(NamedTuple):
     function: Callable[..., Any]
     data: pd.DataFrame
-    as_made: pd.DataFrame | None
+    as_made: pd.DataFrame | None  # of a table, so that an edit shows
 
 
-_origins: dict[int, Origin] = {}
+_origins: dict[int, Origin] = {}  # by the id of what was made, while that lives unchanged
 
 
 def recorded(function: F) -> F:
@@ -42,3 +42,16 @@ def recorded(function: F) -> F:
 def origin_of(made: Any) -> Origin | None:
     origin = _origins.get(id(made))
     return origin if origin and (origin.as_made is None or origin.as_made.equals(made)) else None
+
+
+def provenance(origins: Mapping[str, Origin | None], files: dict[str, bytes]) -> dict[str, Any]:
+    """The record's `made_by` (our functions only) and `made_from`. `files` gains what it lacks."""
+    made_by, made_from = {}, {}
+    for key, (function, data, _) in ((key, one) for key, one in origins.items() if one):
+        package, _dot, module = function.__module__.rpartition(".")
+        if package == "bowlab.experiments":
+            made_by[key] = f"{module}.{function.__name__}"
+        content = to_csv(data)
+        name = next((n for n in reversed(files) if files[n] == content), f"data/{key}.csv")
+        files[name], made_from[key] = content, name.removesuffix(".csv")
+    return {"made_by": made_by, "made_from": made_from}

@@ -15,7 +15,6 @@ from bowlab.core.shipped import shipped_notebooks
 Rule = Callable[[str, Any], object]
 OF_SIFT = ("step", "scales")
 MAX_REPEATS = 1000
-STAGING = "BOWLAB_STAGING"  # the folder where `bowlab run` collects a notebook's results
 
 
 def _optional(rule: Rule) -> Rule:
@@ -91,6 +90,43 @@ def check_names(names: Iterable[str], known: Collection[str], owner: str) -> Non
     for name in names:
         if name not in known:
             raise InputError(f"{name!r} is not a parameter of {owner}. {suggestion(name, known)}")
+
+
+def check_injected(sources: Iterable[str], named: Collection[str] | None, owner: str) -> list[str]:
+    """The names that papermill was given. A misspelt one would only get a warning from it."""
+    known: list[str] = []
+    for source in sources:
+        with suppress(SyntaxError):
+            assigned = [name for name in literals(source) if not name.startswith("PAPERMILL_")]
+            if source.startswith("# Parameters\n") and known:
+                check_names(assigned, known if named is None else named, owner)
+                return assigned
+            known += assigned
+    return []
+
+
+def is_setting(value: Any) -> bool:
+    """Plain data, a function, or a part such as a descriptor or a classifier."""
+    if isinstance(value, list | tuple | dict):
+        return all(map(is_setting, value.items() if isinstance(value, dict) else value))
+    if hasattr(value, "shape"):
+        return hasattr(value, "flat") and value.size <= 1000 and value.dtype != object
+    is_part = any(hasattr(type(value), name) for name in ("describe", "encode", "get_params"))
+    is_function = callable(value) and hasattr(value, "__name__") and not isinstance(value, type)
+    return is_part or is_function or isinstance(value, int | float | range | os.PathLike | None)
+
+
+def plain(value: Any) -> Any:
+    """A copy that JSON can hold."""
+    from bowlab.core.parts import label  # and NumPy, which checking a command does without
+
+    def convert(part: Any) -> Any:
+        if hasattr(part, "tolist"):
+            return part.tolist()
+        is_part = is_setting(part) and not isinstance(part, os.PathLike | range)
+        return label(part) if is_part else str(part)
+
+    return json.loads(json.dumps(value, default=convert))
 
 
 def check_out(out: Path) -> None:

@@ -8,7 +8,6 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -22,26 +21,26 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 import bowlab
-from bowlab.core.errors import InputError, InputWarning, warn
-from bowlab.core.files import scratch_beside
+from bowlab.core.errors import InputError, InputWarning
 from bowlab.core.parallel import local_jobs, seconds_spent
-from bowlab.core.parts import label
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.protocol import Descriptor
 from bowlab.reading.dataset import Dataset
 from bowlab.study import inputs
-from bowlab.study.cells import Cells, Source, as_text, is_setting
-from bowlab.study.folders import FORMAT_VERSION, publish
-from bowlab.study.origins import origin_of
+from bowlab.study.folders import FORMAT_VERSION, STAGING, write_folder
+from bowlab.study.notebook_file import name_and_question
+from bowlab.study.origins import Origin, origin_of, provenance
 from bowlab.study.parameters import (
     OF_SIFT,
-    STAGING,
-    check_names,
+    check_injected,
     check_out,
     check_values,
+    is_setting,
+    plain,
     refuse_sift_settings,
     shipped_defaults,
 )
+from bowlab.study.passes import Notebook, Pass
 from bowlab.study.showing import show, show_picture
 from bowlab.study.style import STYLE, Look, figure_files
 from bowlab.study.typesetting import (
@@ -56,19 +55,18 @@ from bowlab.study.typesetting import (
 T = TypeVar("T")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pillow", "pandas", "matplotlib")
 _show_other_warning = warnings.showwarning
-_loaded: dict[str, dict[str, Any]] = {}  # by loading settings, for a Study cell that is run again
 
 
-class Study(Source):
+class Study:
     """Check a notebook's parameters, show what it finds, and save all of it at the end.
 
-    In a notebook, it refuses to save what was computed under other parameters, or by a cell that
-    broke off, and says where to run again from.
+    In a notebook, `finish` saves only what came from one pass down the cells, as "Run All" makes.
 
     Parameters
     ----------
-    name : the results go to ``out/name``, which is the attribute `folder`.
-    notebook_globals : pass ``globals()``. The plain values set so far are the parameters.
+    name : the results go to ``out/name``, which is the attribute `folder`. A copy of one of our
+        notebooks takes its own file's name.
+    notebook_globals : pass ``globals()``. The parameters are the plain values set above, if used.
     **parameters : or name them yourself, as in a script.
     """
 
@@ -76,34 +74,25 @@ class Study(Source):
         self, name: str, notebook_globals: Mapping[str, Any] | None = None, **parameters: Any
     ) -> None:
         _check_file_name(name)
-        shell = get_ipython()
-        self._cells = Cells.of(shell) if shell else None
-        if notebook_globals is not None:
-            parameters = _parameters_among(notebook_globals, self._cells) | parameters
-        self._defaults, self._injected = shipped_defaults(name), _from_papermill(name, self._cells)
-        self._is_strict = notebook_globals is not None
-        if notebook_globals is None:
-            check_names(self._injected, parameters, name)
-        check_values(parameters, self._defaults | {"out": None})
-        self._name, self.folder = name, Path(parameters.pop("out", "results")).expanduser() / name
-        check_out(self.folder.parent)
-        self._parameters: dict[str, Any] = {
-            name: copy(value) if isinstance(value, list | dict) else value
-            for name, value in parameters.items()
-        }
-        texts = {name: as_text(value) for name, value in parameters.items()}
-        variables = shell.user_ns if shell else {}
-        self._texts = {n: t for n, t in texts.items() if variables.get(n, ...) is parameters[n]}
-        if self._cells:
-            self._cells.parameters |= self._texts.keys()
-            self._cells.settings |= self._texts
-        self._loading = repr([texts.get(name) for name in inputs.LOADING])
-        used = [*inputs.LOADING, "descriptor", *OF_SIFT]
-        self._inputs = {name: text for name, text in self._texts.items() if name in used}
+        shell, self._defaults = get_ipython(), shipped_defaults(name)
+        self._variables = shell.user_ns if shell else {}
+        self._pass = Pass(Notebook.of(shell)) if shell else None
+        found = {n: v for n, v in (notebook_globals or {}).items() if n[0] != "_" and is_setting(v)}
+        if self._pass and notebook_globals is self._variables:
+            found = {name: found[name] for name in found if name in self._pass.candidates()}
+        self._named, self._parameters = set(parameters), found | parameters
+        sources = [cell.source for cell in Notebook.of(shell).cells] if shell else []
+        self._injected = check_injected(sources, None if notebook_globals else parameters, name)
+        check_values(self._parameters, self._defaults | {"out": None})
+        self._name, self._question = name_and_question(name) if shell else (name, None)
+        self.folder = Path(self._parameters.pop("out", "results")).expanduser() / self._name
+        if STAGING not in os.environ:
+            check_out(self.folder.parent)
+        self._recorded = plain(self._parameters)  # as they are now, whatever a cell does to them
+        self._watched = [n for n, v in self._parameters.items() if self._variables.get(n, ...) is v]
         self._files: dict[str, bytes] = {}
-        self._data: dict[str, pd.DataFrame] = {}
-        self._record: dict[str, Any] = {"captions": {}, "made_by": {}, "notes": [], "facts": []}
-        self._datasets = _loaded.get(self._loading, {}) if shell else {}
+        self._origins: dict[str, Origin | None] = {}
+        self._record: dict[str, Any] = {"datasets": {}, "captions": {}, "notes": [], "facts": []}
         self._start = time.perf_counter()
         seconds_spent.clear()
         if shell:
@@ -125,31 +114,22 @@ class Study(Source):
     def load_datasets(self, allow_unlabelled: bool = False) -> list[Dataset]:
         """The `datasets` parameter, loaded. A named dataset that is absent is noted and skipped.
 
-        The parameters `max_images`, `seed`, `skip_unreadable` and `group_near_copies` apply.
+        The parameters `max_images`, `seed`, `skip_unreadable` and `group_near_copies` apply. An
+        entry may be a mapping of `folder` and further keywords of `load_dataset`.
         """
-        self._require_current(reads=False)
         datasets = inputs.load_datasets(self._parameters, allow_unlabelled)
-        self._datasets = _loaded[self._loading] = {
-            dataset.name: {
-                "images": len(dataset),
-                "classes": len(dataset.classes),
-                "fingerprint": dataset.fingerprint(),
-                "skipped": list(dataset.skipped),
-            }
-            for dataset in datasets
-        }
+        self._record["datasets"] = {dataset.name: inputs.record_of(dataset) for dataset in datasets}
         return datasets
 
     def descriptor(self) -> Descriptor:
         """The `descriptor` parameter as an object. For None, SIFT with `step` and `scales`."""
-        self._require_current(reads=False)
         sift = {name: self._parameters[name] for name in OF_SIFT if name in self._parameters}
         if (given := self._parameters.get("descriptor")) is None:
             return DenseSIFT(**sift)
         changed = [name for name, value in sift.items() if value != self._defaults.get(name, value)]
         refuse_sift_settings(dict.fromkeys(changed + self._injected))
         for name in sift:  # they are not what made the results
-            del self._parameters[name]
+            self._recorded.pop(name, None)
         return inputs.named_descriptor(given)
 
     def progress(self, items: Sequence[T], label: str) -> Iterator[T]:
@@ -166,8 +146,8 @@ class Study(Source):
 
     def note(self, **facts: Any) -> None:
         """Add a row to the facts in ``run.json``, such as the points that were really used."""
-        if facts not in self._record["facts"]:
-            self._record["facts"].append(facts)
+        if (row := plain(facts)) not in self._record["facts"]:
+            self._record["facts"].append(row)
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
         """Show a figure with its caption, and keep it as PDF, SVG and PNG."""
@@ -202,121 +182,54 @@ class Study(Source):
     def keep(self, name: str, table: pd.DataFrame) -> None:
         """Save a further table as ``name.csv``."""
         _check_file_name(name)
-        self._require_current()
         self._files[f"{name}.csv"] = to_csv(table)
 
-    def _require_current(self, reads: bool = True) -> None:
-        if self._cells:
-            watched = {n: value for n, value in self._parameters.items() if n in self._texts}
-            reused = self._cells.require_unchanged(watched, self._texts, self._is_strict)
-            if reads:
-                self._cells.require_fresh({n: self._texts[n] for n in watched.keys() - reused})
-
     def _enter(self, kind: str, name: str, made: Any, caption: str) -> None:
-        """Its caption and, if one of our experiments made it, which function did, from what."""
         _check_file_name(name)
-        self._require_current()
-        key, origin = f"{kind}/{name}", origin_of(made)
-        self._record["captions"][key] = caption
-        self._record["made_by"].pop(key, None)
-        self._data.pop(key, None)
-        if origin:
-            self._data[key] = origin.data
-            home, function = str(origin.function.__module__), origin.function.__name__
-            if home.startswith("bowlab.experiments."):
-                self._record["made_by"][key] = f"{home.rpartition('.')[2]}.{function}"
-
-    def _data_files(self, results: pd.DataFrame) -> dict[str, bytes]:
-        """Record which table each figure or table was made from, and add those not yet kept."""
-        files = {**self._files, "results.csv": to_csv(results)}
-        self._record["made_from"] = {}
-        for key, data in self._data.items():
-            content = to_csv(data)
-            kept = [name for name in files if files[name] == content] or [f"data/{key}.csv"]
-            files[kept[-1]], self._record["made_from"][key] = content, kept[-1].removesuffix(".csv")
-            if kept[-1] != "results.csv" and list(data) == list(results):
-                warn(f"{key} was made from other rows than the results. They are in {kept[-1]}.")
-        return files
+        self._record["captions"][f"{kind}/{name}"] = caption
+        self._origins[f"{kind}/{name}"] = origin_of(made)
 
     def finish(self, results: pd.DataFrame, files: Mapping[str, bytes] | None = None) -> None:
         """Write the result folder, with any further `files`, whole or not at all.
 
         An earlier, different one moves aside.
         """
-        self._require_current()
-        files = self._data_files(results) | dict(files or {})
+        contents = {**self._files, "results.csv": to_csv(results)}
         seconds = {**seconds_spent, "total": time.perf_counter() - self._start}
         record = {
             "format_version": FORMAT_VERSION,
             "notebook": self._name,
+            "question": self._question,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            "parameters": self._parameters,
+            "parameters": self._parameters_used(),
             "versions": {"bowlab": bowlab.__version__, "python": platform.python_version()}
             | {library: version(library) for library in _LIBRARIES}
             | {"opencv": cv2.__version__},
-            "machine": {
-                "system": platform.system(),
-                "cpu": platform.machine(),
-                "jobs": local_jobs(),
-            },
+            "machine": {"system": platform.system(), "cpu": platform.machine()}
+            | {"jobs": local_jobs()},
             "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
-            "code": self._cells and self._cells.code_key(),
-            "datasets": self._datasets,
+            "code": self._pass and self._pass.code_key({*self._watched, "out"}),
             **self._record,
+            **provenance(self._origins, contents),
         }
-        text = json.dumps(record, indent=1, ensure_ascii=False, default=_plain)
-        files["run.json"] = f"{text}\n".encode()
-        if staging := os.environ.get(STAGING):
-            _write(files, Path(staging))
-            return
-        with scratch_beside(self.folder) as scratch:
-            _write(files, scratch)
-            self.folder = publish(scratch, self.folder.with_name(self._name))
-        print(f"Saved in {self.folder}")
+        contents["run.json"] = f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode()
+        self.folder = write_folder(contents | dict(files or {}), self.folder.with_name(self._name))
 
-
-def _parameters_among(variables: Mapping[str, Any], cells: Cells | None) -> dict[str, Any]:
-    """When the Study's cell is run again, later cells' variables must not join them."""
-    names = cells.parameters if cells else set()
-    if not names:
-        hidden = cells.shell.user_ns_hidden if cells else {}
-        assigned = {name for _, code in cells.history for name in code.assigned} if cells else ()
-        for name, value in variables.items():
-            is_own = name not in hidden and not name.startswith(("_", "PAPERMILL_"))
-            if is_own and (is_setting(value) or (name in assigned and _is_function(value))):
-                names.add(name)
-    return {name: value for name, value in variables.items() if name in names}
-
-
-def _is_function(value: Any) -> bool:
-    return callable(value) and hasattr(value, "__name__") and not isinstance(value, type)
-
-
-def _from_papermill(notebook: str, cells: Cells | None) -> list[str]:
-    """The names that it was given. A misspelt one would only get a warning from it."""
-    known: list[str] = []
-    for source, code in cells.history if cells else []:
-        if source.startswith("# Parameters\n") and known:
-            given = [name for name in code.assigned if not name.startswith("PAPERMILL_")]
-            check_names(given, known, notebook)
-            return given
-        known += code.stores
-    return []
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    is_part = callable(value) or hasattr(value, "describe") or hasattr(value, "encode")
-    return label(value) if is_part else str(value)
+    def _parameters_used(self) -> dict[str, Any]:
+        """Or a refusal, if the results did not come from one pass under them."""
+        if not self._pass:
+            return self._recorded
+        used = {*self._named, *self._injected, *self._defaults, *inputs.USED}
+        names = self._pass.parameters(self._watched, used.intersection(self._watched))
+        kept = {n: v for n, v in self._recorded.items() if n in names or n not in self._watched}
+        for name in kept.keys() & names:
+            if (now := self._variables.get(name)) is not self._parameters[name] or (
+                not hasattr(now, "__dict__") and repr(plain(now)) != repr(kept[name])
+            ):
+                self._pass.refuse(f"the parameter `{name}` changed after the Study was made")
+        return kept
 
 
 def _check_file_name(name: object) -> None:
     if not isinstance(name, str) or not re.fullmatch(r'[^.<>:"/\\|?*\n][^<>:"/\\|?*\n]*', name):
         raise InputError(f"{name!r} will name a file, so it must be text without / : or the like.")
-
-
-def _write(files: dict[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
