@@ -25,7 +25,9 @@ LOADING |= {"skip_unreadable": False, "group_near_copies": True}
 USED = (*LOADING, "descriptor", *OF_SIFT)  # by the Study itself, so no cell need mention them
 
 
-def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list[Dataset]:
+def load_datasets(
+    parameters: Mapping[str, Any], allow_unlabelled: bool, most: int | None
+) -> list[Dataset]:
     given = LOADING | {name: parameters[name] for name in LOADING if name in parameters}
     check_values(given, LOADING)
     shared = {name: given[name] for name in ("max_images", "skip_unreadable")}
@@ -49,6 +51,8 @@ def load_datasets(parameters: Mapping[str, Any], allow_unlabelled: bool) -> list
             dataset = replace(dataset, name=f"{dataset.name} ({len(loaded) + 1})")
         loaded[dataset.name] = dataset
         warn_of_concerns(dataset)
+        if len(loaded) == most:
+            break
     if not loaded:
         raise MissingDataset("\n".join(absent))
     for message in absent:

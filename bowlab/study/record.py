@@ -90,6 +90,7 @@ class Study:
             check_out(self.folder.parent)
         self._recorded = plain(self._parameters)  # as they are now, whatever a cell does to them
         self._watched = [n for n, v in self._parameters.items() if self._variables.get(n, ...) is v]
+        self._overruled: dict[str, Any] = {}
         self._files: dict[str, bytes] = {}
         self._origins: dict[str, Origin | None] = {}
         self._record: dict[str, Any] = {"datasets": {}, "captions": {}, "notes": [], "facts": []}
@@ -111,13 +112,19 @@ class Study:
             self._record["notes"].append("\n".join([heading, *fresh]))
             print(f"Note: {self._record['notes'][-1]}", file=sys.stderr)
 
-    def load_datasets(self, allow_unlabelled: bool = False) -> list[Dataset]:
+    def load_datasets(
+        self, allow_unlabelled: bool = False, most: int | None = None
+    ) -> list[Dataset]:
         """The `datasets` parameter, loaded. A named dataset that is absent is noted and skipped.
 
         The parameters `max_images`, `seed`, `skip_unreadable` and `group_near_copies` apply. An
-        entry may be a mapping of `folder` and further keywords of `load_dataset`.
+        entry may be a mapping of `folder` and further keywords of `load_dataset`. Entries beyond
+        the first `most` are neither loaded nor recorded.
         """
-        datasets = inputs.load_datasets(self._parameters, allow_unlabelled)
+        datasets = inputs.load_datasets(self._parameters, allow_unlabelled, most)
+        if most and len(datasets) == most < len(self._recorded["datasets"]):
+            self.overrule(datasets=[dataset.name for dataset in datasets])
+            print(f"This notebook uses only {', '.join(self._overruled['datasets'])}.")
         self._record["datasets"] = {dataset.name: inputs.record_of(dataset) for dataset in datasets}
         return datasets
 
@@ -131,6 +138,10 @@ class Study:
         for name in sift:  # they are not what made the results
             self._recorded.pop(name, None)
         return inputs.named_descriptor(given)
+
+    def overrule(self, **used: Any) -> None:
+        """Record what was really used in place of some parameters, as a saved model's settings."""
+        self._overruled |= plain(used)
 
     def progress(self, items: Sequence[T], label: str) -> Iterator[T]:
         """Iterate, and after slow steps say how long the rest will take."""
@@ -201,7 +212,7 @@ class Study:
             "notebook": self._name,
             "question": self._question,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            "parameters": self._parameters_used(),
+            "parameters": self._parameters_used() | self._overruled,
             "versions": {"bowlab": bowlab.__version__, "python": platform.python_version()}
             | {library: version(library) for library in _LIBRARIES}
             | {"opencv": cv2.__version__},

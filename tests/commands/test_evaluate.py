@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import noise, run_cells, run_record
+from PIL import Image
 from scipy.stats import binomtest, bootstrap
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
 
@@ -53,22 +54,49 @@ def test_every_number_is_scikit_learns(saved, cli, tmp_path):
     assert "figures/confusion.pdf" in Report(tmp_path / "evaluate", Look(width=3.4)).files
 
 
-def test_seen_images_and_unknown_classes_are_named(saved, cli, tmp_path):
-    path, model, train, _ = saved
-    folder = copy_into(tmp_path / "in", train.subset(range(30)), lambda n: n.replace("cell", "猫"))
+def test_only_unseen_images_are_measured(saved, cli, tmp_path, textures):
+    path, model, train, test = saved
+    folder = copy_into(tmp_path / "in", test)
+    for old in train.paths:  # the same pixels, in other bytes and under other names
+        Image.open(old).save(folder / old.parent.name / f"x{old.stem}.bmp")
+    code, said, _ = cli("evaluate", path, folder, "--out", tmp_path / "out")
+    rows = pd.read_csv(tmp_path / "out/evaluate/results.csv")
+    assert code == 0 and not rows.file.str.endswith(".bmp").any() and len(rows) > 0.95 * len(test)
+    remark = f"{len(textures) - len(rows)} more are left out"
+    assert remark in said and remark in Report(tmp_path / "out").files["index.html"].decode()
+    for written in (tmp_path / "out").rglob("*.*"):
+        assert str(tmp_path.parent).encode() not in written.read_bytes(), written
+
+    code, _, said = cli("evaluate", path, copy_into(tmp_path / "seen", train), "--out", tmp_path)
+    assert code == 1 and "is a training image" in said and not (tmp_path / "evaluate").exists()
+    halved = [np.array(Image.open(one).resize((96, 96))) // 2 for one in train.paths[:20]]
+    assert model.trained_on(halved).all()
+    paths = [train.paths[0], *test.paths[:2]]
+    assert model.trained_on(paths, ["a", "a", "b"]).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(("by", "remark"), [("bytes", "bytes alone"), ("nothing", "unchecked")])
+def test_an_older_model_is_marked(saved, monkeypatch, by, remark):
+    _, model, _, test = saved
+    monkeypatch.setattr(model, "seen_", model.seen_._replace(by=by))
+    assert remark in str(bowlab.evaluate(model, test))
+
+
+def test_unknown_classes_are_named_beside_the_number(saved, cli, tmp_path):
+    path, model, _, test = saved
+    folder = copy_into(tmp_path / "in", test.subset(range(30)), lambda n: n.replace("cell", "猫"))
     code, _, notes = cli("evaluate", path, folder, "--out", tmp_path)
-    assert code == 0 and "trained on 30 of these 30" in notes and "misses them all:\n  猫" in notes
-    assert notes.count("The font lacks") == 1 and "Glyph" not in notes
+    assert code == 0 and notes.count("The font lacks") == 1 and "Glyph" not in notes
+    assert "so misses, 猫" in run_record(tmp_path / "evaluate")["captions"]["figures/confusion"]
     with pytest.raises(InputError, match="not labelled with the model's classes"):
         bowlab.evaluate(model, bowlab.load_dataset("demo-objects"))
 
 
-def test_a_model_without_class_names_is_matched_by_order(saved):
+def test_a_model_without_class_names_is_refused(saved):
     *_, train, test = saved
     model = bowlab.CodebookEnsemble(8, n_members=1, random_state=0).fit(train.paths, train.y)
-    with pytest.warns(InputWarning, match="no class names"):
-        found = bowlab.evaluate(model, test)
-    assert found.measures().estimate["accuracy"] == model.score(test.paths, test.y)
+    with pytest.raises(InputError, match="Fit it on names"):
+        bowlab.evaluate(model, test)
 
 
 def test_f1_and_its_interval(pairs):
@@ -94,12 +122,13 @@ def test_a_model_with_ones_own_descriptor_is_used_by_name(cli, tmp_path, monkeyp
     assert cli("predict", "m", textures.paths[0], "--descriptor", "own_rows:Rows")[0] == 0
 
 
-def test_explore_takes_a_saved_model_or_a_recipe(saved, textures, tmp_path):
+def test_explore_takes_a_saved_model(saved, tmp_path):
     path, model, train, test = saved
     options = {"n_browse": 3, "out": tmp_path}
     with warnings.catch_warnings(action="error", category=InputWarning):
         found = run_cells("explore", model=str(path), **options)
-    assert (found["train"].paths, found["test"].paths) == (train.paths, test.paths)
+    assert (found["train"].paths, found["shown"].paths) == (train.paths, test.paths)
+    assert run_record(tmp_path / "explore")["parameters"]["n_words"] == 4
     wrong = np.flatnonzero(model.predict(test.paths) != np.take(test.classes, test.y))
     assert sorted(found["wrong"]) == list(wrong)
     paths, notes = found["with_neighbours"](wrong[0])
@@ -107,6 +136,22 @@ def test_explore_takes_a_saved_model_or_a_recipe(saved, textures, tmp_path):
     assert paths[1] == train.paths[np.linalg.norm(bags[1:] - bags[0], axis=1).argmin()]
     assert f"{model.predict_proba(paths[:1]).max():.2f}" in notes[0]
 
-    found = run_cells("explore", recipe="dictionary-paper", max_images=35, **options)
-    assert found["codebook"].method == "random"
-    assert run_record(tmp_path / "explore")["parameters"]["recipe"] == "dictionary-paper"
+
+def test_explore_measures_nothing_on_the_training_images(saved, tmp_path):
+    path, _, train, _ = saved
+    folder = copy_into(tmp_path / "in", train.subset(range(0, 140, 7)))
+    run_cells("explore", model=str(path), datasets=[str(folder)], n_browse=3, out=tmp_path)
+    assert list(pd.read_csv(tmp_path / "explore/results.csv")) == ["class", "images"]
+    assert "figures/confusion" not in run_record(tmp_path / "explore")["captions"]
+
+
+def test_explore_shows_the_groups_and_records_what_it_used(textures, tmp_path):
+    folder = copy_into(tmp_path / "in", textures.subset(range(0, 280, 8)))
+    shutil.copy(textures.paths[0], folder / "brick/again.png")
+    options = {"datasets": [str(folder), "demo-objects"], "n_browse": 3, "out": tmp_path}
+    found = run_cells("explore", recipe="dictionary-paper", group_near_copies=False, **options)
+    record = run_record(tmp_path / "explore")
+    assert found["codebook"].method == "random" and record["parameters"]["n_words"] == 1000
+    assert list(record["datasets"]) == record["parameters"]["datasets"] == ["in"]
+    assert "figures/groups" in record["captions"]
+    assert record["datasets"]["in"]["split"] == "in 35 groups"

@@ -16,7 +16,7 @@ def test_check_passes_a_sound_folder(cli):
     assert code == 0
     assert "40  astronaut" in said
     assert "Largest training size that fits: 39" in said
-    assert "No unreadable, flat or identical images." in said
+    assert "No unreadable or flat images, and no copies." in said
 
 
 def test_check_names_every_fault(cli, tmp_path):
@@ -32,7 +32,7 @@ def test_check_names_every_fault(cli, tmp_path):
     for finding in [
         "Files left out: 1\n  train/b/broken.jpg is not a JPEG",
         "Flat images: 1\n  train/a/flat.png",
-        "both sides of the split: 1\n  test/a/copy.bmp = train/a/0.png",
+        "one side: 1, with 2 images\n  2 images: test/a/copy.bmp, train/a/0.png",
         "Image size gives the class away",
     ]:
         assert finding in said.replace("\\", "/")
