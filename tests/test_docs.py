@@ -107,7 +107,7 @@ def test_the_reference_names_everything_public():
     study = bowlab.study
     names = (path.stem for path in (ROOT / "bowlab/experiments").glob("[a-z]*.py"))
     modules = [importlib.import_module(f"bowlab.experiments.{name}") for name in names]
-    modules += [bowlab, study, study.claims, study.figures, study.pictures, study.tables]
+    modules += [bowlab, study, study.pictures]
     for module in modules:
         for name in module.__all__:
             assert getattr(module, name)

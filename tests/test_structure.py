@@ -9,12 +9,11 @@ from helpers import ROOT
 
 LAYERS = ["core", "kernels", "reading", "descriptors", "codebooks", "models", "study"]
 LAYERS += ["experiments", "commands"]
-RELEASED_NAMES = {"claims.py", "figures.py", "tables.py"}  # in study/, of things in experiments/
 MODULES = sorted(path.relative_to(ROOT) for path in (ROOT / "bowlab").glob("*/**/*.py"))
 
 
 def test_imports_point_one_way():
-    for path in (path for path in MODULES if path.name not in RELEASED_NAMES):
+    for path in MODULES:
         allowed = LAYERS[: LAYERS.index(path.parts[1]) + 1]
         for node in ast.walk(ast.parse((ROOT / path).read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):

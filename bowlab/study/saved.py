@@ -19,6 +19,16 @@ _KEYS = ["notebook", "finished", "parameters", "versions", "datasets", "captions
 _NAMES = ["dataset", "target", "source", "class", "true", "predicted"]
 _NAMES += ["rule", "ensemble", "baseline", "recipe", "family", "builds_on"]
 _OF_VERDICTS = ["claim", "dataset", "quantity", "varies", "unit", "note"]
+_NAMED_IN_VERSION_1 = {
+    "figures/accuracy_and_time": "encodings.time_figure",
+    "figures/confusion": "explore.confusion",
+    "figures/coverage_and_loss": "dictionary_transfer.coverage_figure",
+    "figures/ensemble_controls": "codebook_diversity.controls_figure",
+    "figures/word_plane": "dictionary_transfer.plane_figure",
+    "tables/best_recipe": "encodings.best_table",
+    "tables/class_f1": "explore.table",
+    "tables/training_cost": "codebook_diversity.cost_table",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +70,22 @@ def read_run(folder: Path) -> SavedRun:
         raise InputError(f"{folder} was written by a newer bowlab. Upgrade bowlab.")
     if lacking := [key for key in _KEYS if key not in record]:
         raise InputError(f"{folder / 'run.json'} is damaged: it lacks {', '.join(lacking)}.")
+    if record["format_version"] == 1:
+        record["made_by"] = _makers_of_version_1(folder, record)
     return SavedRun(folder, record)
+
+
+def _makers_of_version_1(folder: Path, record: dict[str, Any]) -> dict[str, str]:
+    """It did not record them. Its executed notebook shows whether it called ours of that name."""
+    notebook, makers = next(folder.glob("*.ipynb"), None), {}
+    for key in record["captions"]:
+        kind, _, name = key.partition("/")
+        maker = _NAMED_IN_VERSION_1.get(key, f"{name}.{kind.removesuffix('s')}")
+        if key == "tables/verdicts":
+            kind, name, maker = "claims", record["notebook"], f"{record['notebook']}.verdicts"
+        if not notebook or f"{kind}.{name}(".encode() in notebook.read_bytes():
+            makers[key] = maker
+    return makers
 
 
 def find_runs(folders: Folder | Iterable[Folder]) -> list[SavedRun]:

@@ -29,13 +29,8 @@ class Section:
             kind, name = "claims", run.record["notebook"]
         if name in passed[kind]:
             return passed[kind][name]
-        if "made_by" in run.record:
-            home, _, name = run.record["made_by"].get(key, "").partition(".")
-            return _ours(f"experiments.{home}", name) if home in _experiments() else None
-        # Version 1 did not say. Its executed notebook shows whether it called ours of that name.
-        notebook = next(run.folder.glob("*.ipynb"), None)
-        called = not notebook or f"{kind}.{name}(".encode() in notebook.read_bytes()
-        return _ours(f"study.{kind}", name) if called else None
+        home, _, name = run.record["made_by"].get(key, "").partition(".")
+        return _ours(f"experiments.{home}", name) if home in _experiments() else None
 
     def make(self, key: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function` of the table that `key` was made from; of all the runs' results, if those."""

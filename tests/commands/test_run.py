@@ -10,7 +10,6 @@ from helpers import ROOT, bowlab_process, notebook_path, run_record
 from bowlab.commands.notebooks import Job, plan_jobs
 from bowlab.commands.side_by_side import how_many_at_once, run_side_by_side
 from bowlab.core.shipped import short_name
-from bowlab.study import claims
 
 NOTEBOOKS = [short_name(path) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
 COLUMNS = {
@@ -125,7 +124,6 @@ def test_a_failing_notebook_is_kept_and_spoils_nothing(tmp_path):
         (["tour", "report"], "demo", {}, 64, 2),
         ([], "paper", {}, 2, 1),
         ([], "demo", {"n_words": 1000}, 2, 1),
-        (["tour", str(ROOT / "tests/fixtures/notebooks-0.1.0/10_report.ipynb")], "demo", {}, 2, 1),
     ],
 )
 def test_only_the_plain_demo_runs_side_by_side(monkeypatch, names, preset, given, cores, expected):
@@ -162,27 +160,13 @@ def test_a_report_holds_every_notebook(demo, cli, tmp_path):
     assert "more words help" in (tmp_path / "report/index.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", claims.__all__)
+@pytest.mark.parametrize(
+    "name", [*COLUMNS, "codebook_diversity", "dictionary_transfer", "encodings"]
+)
 def test_our_experiments_can_be_redrawn(demo, name):
     record = run_record(demo / name)
     assert record["made_by"].keys() == record["made_from"].keys() == record["captions"].keys()
     assert not list((demo / name).glob("data"))
-
-
-def test_the_released_notebooks_run_unchanged(demo, tmp_path):
-    """Mostly from the cache that today's notebooks filled."""
-    released = sorted((ROOT / "tests/fixtures/notebooks-0.1.0").glob("*.ipynb"))
-    assert len(released) == 10
-    environment = os.environ | {"BOWLAB_CACHE": str(demo.parent / "cache")}
-    options = "-p", "n_runs", "2", "-p", "results", demo / "class_count"
-    done = bowlab_process("run", *released, *options, cwd=tmp_path, env=environment)
-    assert done.returncode == 0, done.stderr
-    for name in claims.__all__:
-        then, now = (
-            pd.read_csv(root / name / "verdicts.csv").query("~quantity.str.contains('times')")
-            for root in (tmp_path / "results", demo)
-        )
-        assert then.merge(now, on=["dataset", "quantity", "claim", "estimate"]).shape[0] >= 2, name
 
 
 def test_plain_papermill(demo, tmp_path):

@@ -7,8 +7,18 @@ from helpers import ROOT
 from scipy import stats
 
 from bowlab import Dataset
-from bowlab.experiments import learnt_descriptors
-from bowlab.study import Claim, claim_plot, claims, crossed_interval, figures, pictures, tables
+from bowlab.experiments import (
+    class_count,
+    codebook_diversity,
+    cross_dataset,
+    dictionary_transfer,
+    encodings,
+    ensemble_fusion,
+    explore,
+    learnt_descriptors,
+    score_correlation,
+)
+from bowlab.study import Claim, claim_plot, crossed_interval, pictures
 
 
 def rows_of(name, table="results"):
@@ -37,19 +47,19 @@ def test_ensemble_fusion_with_a_rule_of_ones_own():
     rows = rows_of("ensemble_fusion").query("dataset == 'caltech101'")
     rows = pd.concat([rows, rows.query("rule == 'dsc_mean'").assign(rule="max", f1_macro=0.9)])
     f1 = rows.pivot(index="run", columns=["sampling", "rule"], values="f1_macro")
-    micro, macro = figures.ensemble_fusion(rows).axes
+    micro, macro = ensemble_fusion.figure(rows).axes
     fusions = [("random", "mean"), *(("split", r) for r in ("mean", "dsc_mean", "dsc_majority"))]
     gains = f1[[*fusions, ("split", "max")]].sub(f1["random", "single"], axis=0)
     assert plotted(macro, 0, 0) == expected(gains)
     assert labels(micro)[-2:] == ["Split, DSC majority", "Split, max"]
-    table = tables.ensemble_fusion(rows).set_index("method")
+    table = ensemble_fusion.table(rows).set_index("method")
     assert table.loc["Split, max", "macro F1 (%)"] == "90.00 ± 0.00"
-    assert claims.ensemble_fusion(rows).quantity.str.contains("Split, max").sum() == 2
+    assert ensemble_fusion.verdicts(rows).quantity.str.contains("Split, max").sum() == 2
 
 
 def test_score_correlation():
     rows = rows_of("score_correlation")
-    shades = figures.score_correlation(rows).axes[3].collections[0].get_array()
+    shades = score_correlation.figure(rows).axes[3].collections[0].get_array()
     pair = "dataset == 'caltech101' and kind == 'pooled' and member_a == 'Trad2'"
     mean = rows.query(f"{pair} and member_b == 'Split3'").correlation.mean()
     assert shades.reshape(8, 8)[1, 6] == pytest.approx(mean)
@@ -57,7 +67,7 @@ def test_score_correlation():
 
 def test_cross_dataset():
     rows = rows_of("cross_dataset")
-    _, curves, _, difference = figures.cross_dataset(rows).axes
+    _, curves, _, difference = cross_dataset.figure(rows).axes
     own, other = (
         rows.query("target == 'caltech101' and source == @source")
         for source in ("caltech101", "scenes15")
@@ -81,14 +91,14 @@ def test_cross_dataset():
 def test_class_count():
     rows = rows_of("class_count")
     means = rows.groupby(["draw", "n_classes"]).accuracy.mean().unstack()
-    (axes,) = figures.class_count(rows).axes
+    (axes,) = class_count.figure(rows).axes
     assert plotted(axes, 0, 1) == expected(means)
     assert axes.containers[0][0].get_xdata().tolist() == list(means)
 
 
 def test_class_count_draws_no_line_across_counts_that_a_draw_skips():
     rows = rows_of("class_count").query("draw != 0 or n_classes in (1, 6, 101)")
-    (axes,) = figures.class_count(rows).axes
+    (axes,) = class_count.figure(rows).axes
     assert axes.lines[0].get_xdata().tolist() == [1, 6, 101]
     assert [line.get_linestyle() for line in axes.lines[:2]] == ["None", "-"]
     at_12 = rows.query("n_classes == 12").groupby("draw").accuracy.mean().to_frame()
@@ -110,7 +120,7 @@ def test_learnt_descriptors_has_one_scale_for_each_measure():
 
 def test_codebook_diversity():
     rows = rows_of("codebook_diversity").eval("gain = f1_micro - member_f1_micro")
-    kinds, growing = figures.codebook_diversity(rows).axes
+    kinds, growing = codebook_diversity.figure(rows).axes
     colour = rows.query("ensemble == 'Colour'")
     index = list(rows.ensemble.unique()).index("Colour")
     assert plotted(kinds, index, 1) == expected(colour[["gain"]])
@@ -118,7 +128,7 @@ def test_codebook_diversity():
     members = rows.query("experiment == 'members'")
     assert plotted(growing, 0, 1) == expected(members.pivot_table("gain", "run", "n_members"))
 
-    micro, macro = figures.ensemble_controls(rows).axes
+    micro, macro = codebook_diversity.controls_figure(rows).axes
     one = rows.query("experiment == 'diversity' and ensemble == 'Random'").member_f1_macro
     found = plotted(macro, 0, 0)[:, [labels(micro).index("Colour")]]
     assert found == expected(colour[["f1_macro"]].to_numpy() - one.to_numpy()[:, None])
@@ -126,16 +136,16 @@ def test_codebook_diversity():
 
 def test_ensembles_may_be_reordered_and_renamed():
     rows = rows_of("codebook_diversity")
-    usual = claims.codebook_diversity(rows).set_index("quantity").estimate
+    usual = codebook_diversity.verdicts(rows).set_index("quantity").estimate
     reordered = rows.sort_values("ensemble", key=lambda names: names != "Colour", kind="stable")
-    found = claims.codebook_diversity(reordered).set_index("quantity").estimate
+    found = codebook_diversity.verdicts(reordered).set_index("quantity").estimate
     assert found.to_dict() == pytest.approx(usual.to_dict())
 
     named = reordered.query("experiment == 'diversity'").replace({"Random": "Plain"})
     named = named.assign(baseline=np.where(named.ensemble == "Plain", None, "Plain"))
-    found = claims.codebook_diversity(named).set_index("quantity").estimate
+    found = codebook_diversity.verdicts(named).set_index("quantity").estimate
     assert found["micro F1: Colour − Plain"] == usual["micro F1: Colour − Random"]
-    assert labels(figures.ensemble_controls(named).axes[0])[:2] == ["Colour", "Plain"]
+    assert labels(codebook_diversity.controls_figure(named).axes[0])[:2] == ["Colour", "Plain"]
 
 
 def test_dictionary_transfer():
@@ -143,15 +153,15 @@ def test_dictionary_transfer():
     means = rows.groupby(["target", "source"], sort=False)[["accuracy", "excess_error"]].mean()
     accuracy = 100 * means.accuracy.unstack(0).loc[rows.source.unique(), rows.target.unique()]
     lost = [accuracy.loc[target, target] - accuracy[target] for target in accuracy]
-    shades = figures.dictionary_transfer(rows).axes[0].collections[0].get_array()
+    shades = dictionary_transfer.figure(rows).axes[0].collections[0].get_array()
     assert shades.filled().ravel() == pytest.approx(np.transpose(lost).ravel())
 
-    noise = figures.coverage_and_loss(rows).axes[0].containers[-1][0].get_xydata()[0]
+    noise = dictionary_transfer.coverage_figure(rows).axes[0].containers[-1][0].get_xydata()[0]
     error = 100 * means.excess_error[rows.target[0], "noise"]
     assert noise == pytest.approx([error, lost[0]["noise"]])
 
     words = rows_of("dictionary_transfer", "word_plane")
-    everyone, own = figures.word_plane(words).axes[-1].lines
+    everyone, own = dictionary_transfer.plane_figure(words).axes[-1].lines
     assert own.get_xydata().tolist() == words.query("source == 'noise'")[["x", "y"]].values.tolist()
     assert len(everyone.get_xdata()) == len(words)
 
@@ -160,10 +170,10 @@ def test_encodings():
     rows = rows_of("encodings")
     validated = rows.query("stage == 'validation' and dataset == 'scenes15'")
     scores = validated.pivot(index="run", columns="recipe", values="mean_class_accuracy")
-    axes = figures.encodings(rows).axes[0]
+    axes = encodings.figure(rows).axes[0]
     assert plotted(axes, 0, 0) == expected(scores[labels(axes)].sub(scores["the paper's"], axis=0))
 
-    axes = figures.accuracy_and_time(rows).axes[0]
+    axes = encodings.time_figure(rows).axes[0]
     means = validated.groupby("recipe")[["seconds", "mean_class_accuracy"]].mean() * [1, 100]
     named = {text.get_text(): list(text.xy) for text in axes.texts}
     assert named == {name: pytest.approx(list(point)) for name, *point in means.itertuples()}
@@ -173,7 +183,7 @@ def test_encodings():
 
 def test_confusion():
     counts = pd.DataFrame({"true": [*"bbaa"], "predicted": [*"abab"], "images": [1, 3, 2, 0]})
-    axes = figures.confusion(counts).axes[0]
+    axes = explore.confusion(counts).axes[0]
     assert labels(axes) == ["b", "a"]
     assert axes.collections[0].get_array().ravel().tolist() == [75, 25, 0, 100]
 

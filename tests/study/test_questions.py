@@ -4,8 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bowlab.experiments import cross_dataset, encodings, ensemble_fusion
-from bowlab.study import claims
+from bowlab.experiments import (
+    codebook_diversity,
+    cross_dataset,
+    dictionary_transfer,
+    encodings,
+    ensemble_fusion,
+)
 
 
 def judged(table):
@@ -30,7 +35,7 @@ def test_diversity():
     results = pd.concat(runs).assign(dataset="mine")
     results[["member_f1_micro", "f1_micro"]] += 0.1 * results[["run"]].to_numpy()  # must cancel
     yes, no = "supported", "not supported"
-    assert judged(claims.codebook_diversity(results)) == {
+    assert judged(codebook_diversity.verdicts(results)) == {
         "micro F1: Split − Random": (-1, no),
         "micro F1: Colour − Random": (3, yes),
         "micro F1: Random − One large codebook": (-2, no),
@@ -51,7 +56,7 @@ def test_transfer():
         for dictionary, run in np.ndindex(3, 3)
     ]
     columns = "target source dictionary n_train run accuracy excess_error words_used"
-    table = claims.dictionary_transfer(pd.DataFrame(rows, columns=columns.split()))
+    table = dictionary_transfer.verdicts(pd.DataFrame(rows, columns=columns.split()))
     assert table.estimate.tolist() == pytest.approx([0.5, 3, 4, 10, 1, 1, 1, 1])
     assert (table.verdict == "supported").tolist() == [0, 1, 1, 1, 1, 0, 1, 0]
 
@@ -65,7 +70,7 @@ def test_a_fussier_target_does_not_pass_for_coverage():
         for dictionary, run in np.ndindex(2, 2)
     ]
     columns = "target source dictionary n_train run accuracy excess_error words_used"
-    table = claims.dictionary_transfer(pd.DataFrame(rows, columns=columns.split()))
+    table = dictionary_transfer.verdicts(pd.DataFrame(rows, columns=columns.split()))
     ranks = table[table.claim == "more quantisation error, more loss"]
     assert ranks.estimate.tolist() == pytest.approx([-1] * 4)
 
@@ -80,7 +85,7 @@ def test_encodings_are_judged_on_test_images_alone():
     ]
     rows = [("mine", run, *key, score + run / 50) for *key, score in scores for run in range(3)]
     columns = ["dataset", "run", "stage", "family", "source", "mean_class_accuracy"]
-    assert list(judged(claims.encodings(pd.DataFrame(rows, columns=columns))).values()) == [
+    assert list(judged(encodings.verdicts(pd.DataFrame(rows, columns=columns))).values()) == [
         (20, "supported"),
         (3, "not supported"),
         (0.5, "supported"),

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bowlab import DenseSIFT, InputError
-from bowlab.study import Look, Study, figures, interval_plot, save_figure, save_table
+from bowlab.experiments import explore
+from bowlab.study import Look, Study, interval_plot, save_figure, save_table
 from bowlab.study.typesetting import from_markdown, to_markdown
 
 NAMES = ["a_b & 50%", "$x$", "<b>", "=1+1", "[1]|\\end{x}"]
@@ -117,7 +118,7 @@ def awkward(tmp_path, monkeypatch):
     study, table = Study("trial", out=tmp_path), pd.DataFrame({"class": NAMES, "f1": -1.0})
     study.table("classes", table, " ".join(NAMES))
     counts = pd.DataFrame(product(NAMES, NAMES, [1]), columns=["true", "predicted", "images"])
-    study.figure("confusion", figures.confusion(counts), "A caption.")
+    study.figure("confusion", explore.confusion(counts), "A caption.")
     study.finish(table)
     return tmp_path / "trial"
 

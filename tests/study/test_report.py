@@ -15,18 +15,16 @@ from PIL import Image
 from scipy import stats
 
 from bowlab import InputError, InputWarning
+from bowlab.experiments import codebook_diversity, cross_dataset
 from bowlab.study import (
     Claim,
     Look,
     Report,
     Study,
-    claims,
-    figures,
     gather,
     judge,
     mean_table,
     save_figure,
-    tables,
 )
 from bowlab.study.saved import find_runs
 from bowlab.study.sections import Section, questions
@@ -177,7 +175,7 @@ def test_gather_adds_each_runs_parameters(tmp_path):
 def test_a_table_shows_no_negative_zero():
     seconds = {"experiment": "cost", "dataset": "mine", "ensemble": "Random", "seconds": [-1e-17]}
     seconds["run"] = 0
-    assert tables.training_cost(pd.DataFrame(seconds)).iloc[0, -1] == "0.0"
+    assert codebook_diversity.cost_table(pd.DataFrame(seconds)).iloc[0, -1] == "0.0"
 
 
 def dictionary_rows(seed):
@@ -198,19 +196,19 @@ def own_figure(results, look=None):
     return figure
 
 
-def save_run(out, seed=0, name="cross_dataset", draw=figures.cross_dataset, own=False, **more):
+def save_run(out, seed=0, name="cross_dataset", draw=cross_dataset.figure, own=False, **more):
     study, rows = Study(name, out=out, seed=seed, **more), dictionary_rows(seed)
     study.figure("cross_dataset", draw(rows), "A figure.")
-    table = rows.head(2) if own else tables.cross_dataset(rows)
+    table = rows.head(2) if own else cross_dataset.table(rows)
     study.table("cross_dataset", table, "A table.")
     mine = judge([Claim("my claim", rows.accuracy[:3], above=0)])
-    study.verdicts(mine if own else claims.cross_dataset(rows))
+    study.verdicts(mine if own else cross_dataset.verdicts(rows))
     study.finish(rows)
     return out / name
 
 
 def tweaked(rows):
-    figure = figures.cross_dataset(rows)
+    figure = cross_dataset.figure(rows)
     figure.axes[0].set_title("Mine")
     return figure
 
@@ -232,9 +230,9 @@ def test_a_report_shows_what_was_saved_whatever_its_name(tmp_path, name, draw):
 
 def test_our_figure_is_redrawn_from_the_rows_that_it_was_given(tmp_path):
     with pytest.warns(InputWarning, match="other rows than the results"):
-        save_run(tmp_path, draw=lambda rows: figures.cross_dataset(rows[rows.target == "a"]))
+        save_run(tmp_path, draw=lambda rows: cross_dataset.figure(rows[rows.target == "a"]))
     look = Look(width=3.4)
-    expected = figures.cross_dataset(dictionary_rows(0).query("target == 'a'"), look)
+    expected = cross_dataset.figure(dictionary_rows(0).query("target == 'a'"), look)
     name = "figures/cross_dataset.png"
     assert Report(tmp_path, look).files[name] == figure_files("cross_dataset", expected, look)[name]
 
@@ -256,7 +254,7 @@ def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path):
         100 * rows.query("target == 'a'").groupby(["source", "seed", "dictionary"]).accuracy.mean()
     )
     assert report.claims.estimate[0] == pytest.approx(means["a"].mean() - means["b"].mean())
-    alone = claims.cross_dataset(dictionary_rows(0))
+    alone = cross_dataset.verdicts(dictionary_rows(0))
     assert report.claims.low[2] == pytest.approx(alone.low[0])
     assert report.claims.eval("high - low")[0] < alone.eval("high - low")[0]
 
@@ -264,15 +262,15 @@ def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path):
     assert nine in report.files["tables/20-0_cross_dataset_cross_dataset.md"].decode()
     assert b"(n_words = 50)" in report.files["index.html"]
     sweep = gather(tmp_path)
-    assert tables.cross_dataset(sweep[sweep.n_words == 20]).iloc[0, 3] == nine
+    assert cross_dataset.table(sweep[sweep.n_words == 20]).iloc[0, 3] == nine
     own = sweep.query("target == 'a' and source == 'a'")
     table = mean_table(own, ["n_words"], {"accuracy": "%"}, "dictionary")
     assert table["%"][0] == nine
     for mixed in (sweep, sweep[(sweep.n_words == 50) | (sweep.seed == 1)]):
         with pytest.raises(InputError, match="differ in n_words"):
-            tables.cross_dataset(mixed)
+            cross_dataset.table(mixed)
     with pytest.raises(InputError, match="must not count twice"):
-        claims.cross_dataset(pd.concat([dictionary_rows(0)] * 2))
+        cross_dataset.verdicts(pd.concat([dictionary_rows(0)] * 2))
 
 
 def test_a_users_claim_is_pooled_and_their_figures_stay_apart(tmp_path):

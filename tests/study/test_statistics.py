@@ -11,10 +11,10 @@ from scipy import stats
 from scipy.linalg import block_diag
 
 from bowlab import InputError
+from bowlab.experiments import cross_dataset, ensemble_fusion
 from bowlab.study import (
     Claim,
     Interval,
-    claims,
     crossed_interval,
     judge,
     resampled_interval,
@@ -114,14 +114,14 @@ def dictionary_results(first, second, loss):
     [(0.02, ["not supported", "supported"]), (-0.005, ["supported", "not supported"])],
 )
 def test_dictionary_claims_follow_the_data(loss, expected):
-    table = claims.cross_dataset(dictionary_results("scenes15", "caltech101", loss))
+    table = cross_dataset.verdicts(dictionary_results("scenes15", "caltech101", loss))
     assert table.verdict.tolist() == expected
     assert table.estimate.tolist() == pytest.approx([100 * loss] * 2)
     assert table.published.iloc[1] == pytest.approx(2, abs=0.1)
 
 
 def test_demo_data_gets_no_verdict():
-    table = claims.cross_dataset(dictionary_results("scenes15", "demo-objects", 0))
+    table = cross_dataset.verdicts(dictionary_results("scenes15", "demo-objects", 0))
     assert set(table.verdict) == {"none: demo data"}
 
 
@@ -138,7 +138,9 @@ def test_ensemble_claims_are_paired_by_run(n_train, expected):
         for run in range(5)
     ]
     columns = ["dataset", "run", "sampling", "rule", "n_train", "f1_micro", "f1_macro"]
-    verdicts = claims.ensemble_fusion(pd.DataFrame(rows, columns=columns)).groupby("claim").verdict
+    verdicts = (
+        ensemble_fusion.verdicts(pd.DataFrame(rows, columns=columns)).groupby("claim").verdict
+    )
     assert verdicts.get_group("fusion > single codebook").tolist()[:4] == [
         *["supported"] * 3,
         "not supported",
@@ -148,7 +150,9 @@ def test_ensemble_claims_are_paired_by_run(n_train, expected):
 
 
 def test_a_claim_about_size_shows_the_published_value_for_that_size_alone():
-    judged = claims.ensemble_fusion(pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv"))
+    judged = ensemble_fusion.verdicts(
+        pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv")
+    )
     shown = judged[judged.claim.str.startswith("on a") & judged.published.notna()]
     assert set(zip(shown.claim, shown.dataset.str.split().str[0], strict=True)) == {
         ("on a large set, Random > Split", "mirflickr3k"),
@@ -203,11 +207,11 @@ def test_an_open_claim_says_how_large_its_effect_can_be(region, remark):
 
 
 def test_the_published_effect_is_judged_on_its_own_dataset_alone():
-    table = claims.cross_dataset(dictionary_results("scenes15", "caltech101", 0.02))
+    table = cross_dataset.verdicts(dictionary_results("scenes15", "caltech101", 0.02))
     assert table.excludes_published.tolist() == [True, False]
     rows = pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv")
-    assert claims.ensemble_fusion(rows).excludes_published.isna().all()
-    originals = claims.ensemble_fusion(rows.replace({"mirflickr3k": "imageclef2012"}))
+    assert ensemble_fusion.verdicts(rows).excludes_published.isna().all()
+    originals = ensemble_fusion.verdicts(rows.replace({"mirflickr3k": "imageclef2012"}))
     assert set(originals.dropna(subset="excludes_published").dataset) == {"imageclef2012"}
 
 

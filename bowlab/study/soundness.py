@@ -1,0 +1,3 @@
+"""The text of `bowlab check`, for notebooks."""
+
+from bowlab.models.soundness import summarise as summarise
