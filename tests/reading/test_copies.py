@@ -203,7 +203,8 @@ def test_neighbours_that_share_only_a_look_are_a_run():
     images = [(128 + 40 * image / image.std()).clip(0, 255).astype(np.uint8) for image in images]
     found = with_copies(images, None, None)
     assert np.mean(np.diff(found)[np.diff(runs) == 0] == 0) > 0.9 and len(set(found)) > 5
-    assert with_copies([images[row] for row in random.permutation(96)], None, None) is None
+    shuffled = [images[row] for row in random.permutation(96)]
+    assert len(set(with_copies(shuffled, None, np.arange(96)))) > 90
 
 
 def test_real_steel_has_runs_and_real_scenes_stay_apart(real):
