@@ -82,12 +82,24 @@ def test_the_results_page_holds_the_published_run():
     publish = runpy.run_path(str(ROOT / "docs/publish.py"))
     page = publish["PAGE"].read_text(encoding="utf-8")
     assert publish["with_tables"](page, bowlab.study.Report(look=publish["LOOK"]).files) == page
-    # An estimate that prose quotes must be one of those in the tables.
-    tables = "".join(line for line in page.splitlines() if line.startswith("|"))
-    prose = " ".join((page + (ROOT / "README.md").read_text(encoding="utf-8")).split())
-    quoted = re.findall(r"[+−]?[\d.]+ (?:\([+−]?[\d.]+ to [+−]?[\d.]+\)|± \d+\.\d+)", prose)
-    assert quoted
-    assert [estimate for estimate in quoted if estimate not in tables] == []
+
+
+def test_each_quoted_estimate_is_in_a_table_of_its_own_question():
+    sections = (ROOT / "docs/results.md").read_text(encoding="utf-8").split("\n## ")[1:]
+    tables = {
+        re.sub(r"[^\w-]", "", lines[0].lower().replace(" ", "-")): [
+            x for x in lines if x[:1] == "|"
+        ]
+        for lines in map(str.splitlines, sections)
+    }
+    quoting = list(zip(([name] for name in tables), sections, strict=True))
+    findings = (ROOT / "README.md").read_text(encoding="utf-8").split("\n- **")[1:]
+    quoting += [(re.findall(r"results\.md#([\w-]+)", text), text) for text in findings]
+    estimate = r"[+−]?[\d.]+ (?:\([+−]?[\d.]+ to [+−]?[\d.]+\)|± \d+\.\d+)"
+    for names, text in quoting:
+        own = "".join(line for name in names for line in tables[name])
+        assert [e for e in re.findall(estimate, " ".join(text.split())) if e not in own] == []
+    assert all(re.search(estimate, " ".join(text.split())) for text in findings)
 
 
 def test_the_readmes_python(capsys):

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, bowlab_process, noise, write_images
+from helpers import ROOT, bowlab_process, noise, run_cells, write_images
 from PIL import Image
 
 import bowlab
@@ -99,15 +99,13 @@ def test_a_dataset_displays_its_names_as_text(tmp_path):
     assert "&lt;b&gt;" in bowlab.load_dataset(tmp_path)._repr_html_()
 
 
-def test_encodings_refuses_groups_too_few_to_validate(cli, tmp_path):
+def test_encodings_refuses_groups_too_few_to_validate(tmp_path):
     rows = [(f"{n}.png", "ab"[n % 2], f"{n % 2}-{n // 12}") for n in range(48)]
     write_images(tmp_path / "in", [name for name, *_ in rows])
     table = pd.DataFrame(rows, columns=["file", "label", "group"])
     table.to_csv(tmp_path / "in/labels.csv", index=False)
-    options = "-p", "datasets", f"['{tmp_path / 'in'}']", "-p", "n_train", "[12]"
-    code, _, said = cli("run", "encodings", *options, "--out", tmp_path / "out")
-    assert code == 1
-    assert "Raise n_train, or add groups" in said
+    with pytest.raises(bowlab.InputError, match="Raise n_train, or add groups"):
+        run_cells("encodings", datasets=[str(tmp_path / "in")], n_train=[12], out=tmp_path)
 
 
 @pytest.fixture

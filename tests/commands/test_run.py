@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -6,10 +7,13 @@ import nbformat
 import pandas as pd
 import pytest
 from helpers import ROOT, bowlab_process, notebook_path, run_record
+from PIL import Image
 
-from bowlab.commands.notebooks import Job, plan_jobs
-from bowlab.commands.side_by_side import how_many_at_once, run_side_by_side
+from bowlab.commands import run
+from bowlab.commands.notebooks import plan_jobs
+from bowlab.commands.run import how_many_at_once
 from bowlab.core.shipped import short_name
+from bowlab.study import Look, Report
 
 NOTEBOOKS = [short_name(path) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
 COLUMNS = {
@@ -36,7 +40,8 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     folder = demo / name
     results, record = pd.read_csv(folder / "results.csv"), run_record(folder)
     assert len(results) and set(COLUMNS.get(name, "").split()) <= set(results)
-    assert record["format_version"] == 2
+    assert record["format_version"] == 3
+    assert record["question"] in nbformat.read(notebook_path(name), 4).cells[0].source
     assert record["datasets"] or name == "report"
     assert all(entry["fingerprint"] for entry in record["datasets"].values())
     assert {path.suffix for path in folder.glob("figures/*")} == {".pdf", ".svg", ".png"}
@@ -92,27 +97,44 @@ def test_bad_requests_are_refused_before_computing(cli, tmp_path, arguments, mes
     assert not (tmp_path / "out").exists()
 
 
-def test_values_are_yaml_and_flags_beat_files(cli, tmp_path):
+def write_notebook(path, *cells, title="A question"):
+    """The first of `cells` holds the parameters."""
+    new = nbformat.v4
+    code = [new.new_code_cell(source) for source in cells]
+    code[0].metadata.tags = ["parameters"]
+    metadata = nbformat.read(notebook_path("tour"), 4).metadata
+    notebook = new.new_notebook(cells=[new.new_markdown_cell(f"# {title}"), *code])
+    notebook.metadata = metadata
+    nbformat.write(notebook, path)
+    return path
+
+
+def study_of(name):
+    return f"study = Study({name!r}, globals())\nstudy.finish(pd.DataFrame({{'a': [n_words]}}))"
+
+
+IMPORTS = "import pandas as pd\nfrom bowlab.study import Study"
+
+
+def test_two_studies_with_yaml_values_and_results_elsewhere(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "results").write_text("not a folder, and not needed")
+    defaults = "n_words = 1\nsigma = 1\nmax_side = 1\nscales = []\nskip_unreadable = True"
+    write_notebook("a.ipynb", defaults, IMPORTS, study_of("first"), study_of("second"))
     (tmp_path / "p.yaml").write_text("n_words: 9\nsigma: 5e1\nmax_side: None\n", "utf-8-sig")
     flags = "-p", "n_words", "8", "-p", "scales", "[1, 2]", "-p", "skip_unreadable", "false"
-    assert cli("run", "tour", "-f", tmp_path / "p.yaml", *flags, "--out", tmp_path)[0] == 0
+    assert cli("run", "a.ipynb", "-f", "p.yaml", *flags, "--out", "elsewhere")[0] == 0
     expected = {"n_words": 8, "sigma": 50, "max_side": None, "scales": [1, 2]}
-    assert expected.items() <= run_record(tmp_path / "tour")["parameters"].items()
+    for folder in (tmp_path / "elsewhere/first", tmp_path / "elsewhere/second"):
+        assert run_record(folder)["parameters"] == expected | {"skip_unreadable": False}
+        assert (folder / "a.html").exists()
 
 
-def test_a_failing_notebook_is_kept_and_spoils_nothing(tmp_path):
-    cells = [nbformat.v4.new_code_cell("print('begun')"), nbformat.v4.new_code_cell("1 / 0")]
-    notebook = nbformat.read(notebook_path("tour"), 4)
-    notebook.cells = cells
-    nbformat.write(notebook, tmp_path / "mine.ipynb")
-    (tmp_path / "results/mine").mkdir(parents=True)
-    done = bowlab_process("run", "mine.ipynb", cwd=tmp_path)
-    assert done.returncode == 1
-    assert "ZeroDivisionError" in done.stderr
-    assert "Traceback" not in done.stderr
-    assert "1 of 1" not in done.stderr
-    assert "begun" in (tmp_path / "results/mine.failed.ipynb").read_text(encoding="utf-8")
-    assert (tmp_path / "results/mine").is_dir()
+def test_sys_exit_is_a_failure(cli, tmp_path):
+    path = write_notebook(tmp_path / "mine.ipynb", "a = 1", "import sys\nsys.exit()", "a")
+    code, _, said = cli("run", path, "--out", tmp_path / "out")
+    assert code == 1 and "sys.exit()" in said and "1 of 1" not in said
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine.failed.ipynb"]
 
 
 @pytest.mark.parametrize(
@@ -139,15 +161,18 @@ def test_a_notebook_edited_in_place_runs_in_turn(monkeypatch, edit):
     assert how_many_at_once(jobs) == 1
 
 
-def test_side_by_side_gives_the_same_rows_and_names_a_failure(demo, empty_cache, tmp_path, capsys):
-    jobs = [*plan_jobs(["class_count", "tour"], "demo", {}), Job(tmp_path / "gone.ipynb", {}, {})]
-    out = tmp_path / "é {1}"
-    assert run_side_by_side(jobs, out, 2) == ["gone"]
-    printed, said = capsys.readouterr()
-    assert str(out / "class_count") in printed
-    assert "no notebook 'gone'" in said
-    assert "spent" not in said
+def test_side_by_side_gives_the_same_rows_and_names_a_failure(
+    demo, empty_cache, cli, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(run, "how_many_at_once", lambda jobs: 2)
+    failing = write_notebook(tmp_path / "mine.ipynb", "print('begun')", "1 / 0")
+    ((out := tmp_path / "é {1}") / "mine").mkdir(parents=True)
+    code, printed, said = cli("run", "tour", failing, "--out", out)
     assert (out / "tour/results.csv").read_bytes() == (demo / "tour/results.csv").read_bytes()
+    assert code == 1 and str(out / "tour") in printed and "failed: mine." in said
+    assert "ZeroDivisionError" in said and "Traceback" not in said and "spent" not in said
+    assert "\n\n" not in printed + said and (out / "mine").is_dir()
+    assert "begun" in (out / "mine.failed.ipynb").read_text(encoding="utf-8")
 
 
 def test_a_report_holds_every_notebook(demo, cli, tmp_path):
@@ -167,17 +192,19 @@ def test_our_experiments_can_be_redrawn(demo, name):
     record = run_record(demo / name)
     assert record["made_by"].keys() == record["made_from"].keys() == record["captions"].keys()
     assert not list((demo / name).glob("data"))
+    files = Report(demo / name, Look(width=3.4)).files
+    for saved in (demo / name).glob("figures/*.png"):
+        narrow = Image.open(io.BytesIO(files[f"figures/{saved.name}"]))
+        assert narrow.width / Image.open(saved).width == pytest.approx(3.4 / 7, abs=0.01)
 
 
-def test_plain_papermill(demo, tmp_path):
-    def papermill(*options):
-        command = [sys.executable, "-m", "papermill", notebook_path("class_count"), "out.ipynb"]
-        return subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
-
-    assert "Did you mean 'n_runs'" in papermill("-p", "nruns", "2").stderr
-    assert papermill("-p", "n_runs", "2").returncode == 0
-    results = "class_count/results.csv"
-    assert (tmp_path / "results" / results).read_bytes() == (demo / results).read_bytes()
+def test_a_retitled_copy_under_plain_papermill(tmp_path):
+    cells = "n_words = 1", IMPORTS, study_of("own_experiment")
+    write_notebook(tmp_path / "copy.ipynb", *cells, title="Is mine better?")
+    command = [sys.executable, "-m", "papermill", "copy.ipynb", "out.ipynb", "-p", "n_words", "2"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    record = run_record(tmp_path / "results/copy")
+    assert (record["question"], record["parameters"]) == ("Is mine better?", {"n_words": 2})
 
 
 def test_help_imports_nothing_heavy():

@@ -5,6 +5,7 @@ from itertools import product
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import run_record
@@ -35,6 +36,14 @@ def test_a_different_finished_run_moves_aside(tmp_path, capsys):
     seeds = {path.name: run_record(path)["parameters"]["seed"] for path in tmp_path.iterdir()}
     assert seeds == {"trial": 1, "trial.1": 0, "trial.2": 1}
     assert (tmp_path / "trial.2" / "my notes.txt").exists()
+
+
+def test_a_fact_may_be_an_array_and_is_noted_once(tmp_path):
+    study = Study("trial", out=tmp_path)
+    for values in ([1, 2], [1, 2], [3, 4]):
+        study.note(p=np.array(values))
+    study.finish(pd.DataFrame({"a": [1]}))
+    assert run_record(tmp_path / "trial")["facts"] == [{"p": [1, 2]}, {"p": [3, 4]}]
 
 
 def test_a_full_disk_leaves_earlier_results_whole(tmp_path, monkeypatch):
