@@ -87,10 +87,8 @@ def test_the_results_page_holds_the_published_run():
 def test_each_quoted_estimate_is_in_a_table_of_its_own_question():
     sections = (ROOT / "docs/results.md").read_text(encoding="utf-8").split("\n## ")[1:]
     tables = {
-        re.sub(r"[^\w-]", "", lines[0].lower().replace(" ", "-")): [
-            x for x in lines if x[:1] == "|"
-        ]
-        for lines in map(str.splitlines, sections)
+        re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")): re.findall(r"(?m)^\|.*", body)
+        for heading, _, body in (section.partition("\n") for section in sections)
     }
     quoting = list(zip(([name] for name in tables), sections, strict=True))
     findings = (ROOT / "README.md").read_text(encoding="utf-8").split("\n- **")[1:]
