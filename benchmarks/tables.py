@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from bowlab.reading.label_table import TableOptions, read_labels
+from bowlab.reading.label_table import LabelTable
+from bowlab.reading.layouts import Record
+from bowlab.reading.table_rows import ImageFinder, TableOptions, match_rows
 
 SIZES = (3_000, 30_000)
 # Each image's path, and how its row names it.
@@ -21,14 +23,20 @@ LAYOUTS = {
 }
 
 
+def read_labels(table: Path, root: Path, images: list[Path]) -> dict[Path, Record]:
+    options = TableOptions({})
+    rows, _ = match_rows([table], ImageFinder(root, images), options, skip=False)
+    return LabelTable(rows, options, is_given=True).records({}, doubt="")
+
+
 def seconds_to_match(n: int, path: str, cell: str, repeats: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         root, table = Path(folder), Path(folder) / "labels.csv"
         images = [root / path.format(index) for index in range(n)]
         rows = (f"{cell.format(index)},class{index % 10}" for index in range(n))
         table.write_text("\n".join(["file,label", *rows]), encoding="utf-8")
-        match = partial(read_labels, table, root, images, TableOptions())
-        records, _ = match()
+        match = partial(read_labels, table, root, images)
+        records = match()
         times = timeit.repeat(match, timer=time.process_time, repeat=repeats, number=1)
     if [records[image].labels for image in images] != [{f"class{i % 10}"} for i in range(n)]:
         raise SystemExit("The table was matched wrongly.")

@@ -11,12 +11,15 @@ def flags() -> ArgumentParser:
     """Each is the argument of `load_dataset` that has its name."""
     parser = ArgumentParser(add_help=False)
     add = parser.add_argument
-    add("--labels", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table")
+    add("--class-level", type=int, metavar="N", help="the depth of the class folders, from 1")
+    add("--labels", type=Path, metavar="FILE", help="the label table, or none")
     add("--file-column", metavar="HEADING", help="the table's column of file names")
-    add("--label-column", metavar="HEADING", help="its column of labels")
-    add("--group-column", metavar="HEADING", help="its column of patients, slides or videos")
+    add("--label-column", metavar="HEADING", help="its column of labels, or none for the folders'")
+    add("--group-column", metavar="HEADING", help="its patients, slides or videos, or none")
+    add("--present-column", metavar="HEADING", help="says if a row's label holds, or none")
     add("--separator", metavar="TEXT", help="between the labels of a cell, or none")
     add("--encoding", metavar="NAME", help="of a table that is not Unicode, such as cp1251")
+    add("--keep-na", action="store_true", help="take NA, n/a and NaN for names")
     copies = "keep copies on one side of every split (the default), or split at random"
     add("--group-near-copies", action=BooleanOptionalAction, help=copies)
     return parser

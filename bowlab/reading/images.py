@@ -23,11 +23,13 @@ from bowlab.reading.pixels import (
 from bowlab.reading.tiff import SIGNATURES, decode_tiff
 
 ImageLike = str | os.PathLike[str] | NDArray[Any]
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM")
-_READABLE = ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .gif .pgm .ppm .pbm .pnm"
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "GIF", "PPM")
+_READABLE = ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .avif .gif .pgm .ppm .pbm .pnm"
 # Pictures all the same, so they are named and not passed over. Pillow would open some RAW files,
 # and return their thumbnail.
-_TO_CONVERT = ".heic .heif .avif .jxl .jp2 .psd .dcm .raw .dng .cr2 .cr3 .nef .arw .orf .raf .rw2"
+_TO_CONVERT = """.heic .heif .hif .jxl .jp2 .j2k .psd .exr .dcm .dicom .ima .nii .nrrd .mha .mhd
+.svs .ndpi .mrxs .czi .nd2 .lif .raw .dng .crw .cr2 .cr3 .nef .nrw .arw .sr2 .srf .orf .raf .rw2
+.pef .srw .x3f .3fr .iiq .rwl .erf .kdc .mrw"""
 IMAGE_SUFFIXES = frozenset(f"{_READABLE} {_TO_CONVERT}".split())
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
 # Pillow stops at a megabyte of text or colour profile, which an editor's history can exceed.
@@ -80,7 +82,7 @@ def decode(image: ImageLike, rgb: bool = False) -> tuple[Pixels, str]:
     except InputError as error:
         problem = str(error).removeprefix("The image ")
     except UnidentifiedImageError:
-        unknown = "is not a JPEG, PNG, TIFF, BMP, WebP, GIF or PGM image"
+        unknown = "is not a JPEG, PNG, TIFF, BMP, WebP, AVIF, GIF or PGM image"
         problem = unknown if path.stat().st_size else "is empty"
     except MemoryError:
         raise

@@ -1,228 +1,227 @@
-"""What a label table says of each image, in any of the forms that people write one."""
+"""What the columns of a label table say of each image, in any of the forms that people write."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from bowlab.core.errors import InputError, listing, suggestion, warn
-from bowlab.reading.file_names import ImageFinder
-from bowlab.reading.label_cells import case_twins, labels_of, one_spelling, tick
-from bowlab.reading.layouts import SPLITS, Record, class_folders
-from bowlab.reading.sheets import UNCALCULATED, Rows, read_sheet
+from bowlab.core.errors import InputError, listing, suggestion
+from bowlab.reading.label_cells import as_number, labels_of, require_one_case, ticks_of
+from bowlab.reading.layouts import PART, SPLITS, Record, side_of, words
+from bowlab.reading.sheets import UNCALCULATED
+from bowlab.reading.table_rows import NAMED_TABLES, Row, TableOptions
 
-_ROLES = {
-    "file": r"(file|image|img|photo|picture|imagefile)s?(name|path|id)?|name|path|id",
-    "label": r"(labels?|class(es)?|category|categories|concepts?|tags?)(names?|\d+)?",
-    "split": r"split|set|subset",
-    "group": r"group(id)?",
-}
-_NUMBERED_LABEL = r"(label|class|category)(id|index|idx|no|number)s?"  # used for want of names
 _NO_VALUE = re.compile(rf"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)|{UNCALCULATED}")
-_FORMS = "Its columns must be file and label, or file and a 0/1 column per label."
+_MAYBE_MISSING = {"NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"}
+_NUMBERED_LABEL = r"(label|class|category) ?(id|index|idx|no|number)s?"
 
 
-@dataclass(frozen=True)
-class TableOptions:
-    """How to read a table, where its headings and cells leave doubt; see `load_dataset`."""
+class LabelTable:
+    """The rows of one or several tables, and the role of each column."""
 
-    file_column: str | None = None
-    label_column: str | None = None
-    group_column: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value is not None and not (value and isinstance(value, str)):
-                raise InputError(f"{name} must be some text, not {value!r}.")
+    def __init__(self, rows: list[Row], options: TableOptions, is_given: bool) -> None:
+        self.rows, self.options = rows, options
+        self.unused = list(dict.fromkeys(heading for row in rows for heading in row.cells))
+        self.roles: dict[str, list[str]] = {}
+        for role in sorted(["label", "group", "split"], key=lambda r: not options.headings.get(r)):
+            self._assign(role, self._find(role))
+        has_usual_name = all(row.table.name.lower() in NAMED_TABLES for row in rows)
+        if not self.roles["label"] and self.unused and not options.headings.get("label"):
+            has_usual_name &= len(self.unused) > 1  # a lone column could hold anything
+            self._assign("label", self._likely_labels())
+        self.overrules_folders = is_given or has_usual_name or options.headings.get("label")
+        if labelling := set(self.roles["label"]):  # a competition's test.csv has none
+            self.rows = [row for row in rows if not labelling.isdisjoint(row.cells)]
+        self._assign("present", self._find("present"))
 
     @property
-    def headings(self) -> dict[str, str]:
-        named = {"file": self.file_column, "label": self.label_column, "group": self.group_column}
-        return {role: heading for role, heading in named.items() if heading}
+    def name(self) -> str:
+        return " and ".join(dict.fromkeys(row.table.name for row in self.rows))
 
-    def role(self, heading: str) -> str | None:
-        """A column that an option names has its role alone."""
-        word = _word(heading)
-        named = [role for role, name in self.headings.items() if _word(name) == word]
-        usual = (r for r in _ROLES if r not in self.headings and re.fullmatch(_ROLES[r], word))
-        return named[0] if named else next(usual, None)
-
-
-def find_table(root: Path, files: Sequence[Path]) -> Path | None:
-    tables = [p for p in files if p.name.lower() in ("labels.csv", "labels.tsv", "labels.xlsx")]
-    depth = min((len(path.parts) for path in tables), default=0)
-    tables = [path for path in tables if len(path.parts) == depth]
-    if len(tables) > 1:
-        raise InputError(
-            f"{root} has several label tables. Keep one, or pass --labels:{listing(tables)}"
-        )
-    return tables[0] if tables else None
-
-
-def read_labels(
-    table: Path, root: Path, images: Sequence[Path], options: TableOptions
-) -> tuple[dict[Path, Record], list[str]]:
-    """A record for each image that has a row, and a line on each row that has no image."""
-    header, rows, columns = _read_columns(table, options)
-    finder = ImageFinder(root, images)
-    found = {c: [finder.find(row[c]) for _, row in rows] for c in columns["file"]}
-    file = max(found, key=lambda column: sum(len(matches) == 1 for matches in found[column]))
-    labelling, labels = _labels(table, header, rows, columns, options.separator)
-    used = [file, *labelling, *columns["split"], *columns["group"]]
-    _require_values(table, header, rows, used)
-    if unused := [name for column, name in enumerate(header) if name and column not in used]:
-        warn(
-            f"Columns of {table.name} that are not used: {', '.join(unused)}. If one names the "
-            "patient, slide or video, pass it as --group-column (group_column=), or each of those "
-            "can be on both sides of a split. If one holds the labels, pass it as --label-column."
-        )
-    groups = _groups(table, rows, columns["group"])
-
-    by_folder = class_folders(root, images)
-    records: dict[Path, Record] = {}
-    unmatched = []
-    for index, ((number, row), matches) in enumerate(zip(rows, found[file], strict=True)):
-        where = f"row {number} of {table.name}"
-        if len(matches) > 1:
+    def records(self, by_folder: dict[Path, Record], doubt: str) -> dict[Path, Record]:
+        """One for each labelled image. What the table does not say, `class_folders` may."""
+        self._require_values()
+        folders = [by_folder.get(row.image, Record()) for row in self.rows]
+        if not self.roles["label"] and doubt:
+            raise InputError(doubt)
+        labels = self._labels() if self.roles["label"] else [f.labels for f in folders]
+        groups = self._groups(labels) or _folder_groups(folders, len(set().union(*labels)))
+        is_split_up = len({row.table for row in self.rows}) > 1
+        records: dict[Path, Record] = {}
+        for row, folder, own, group in zip(self.rows, folders, labels, groups, strict=True):
+            split = self._split(row) or (is_split_up and side_of(row.table.stem)) or folder.split
+            if own or self.roles["label"]:
+                record = records.setdefault(row.image, Record(set(), split, group))
+                record.labels |= own
+                if (record.split, record.group) != (split, group):
+                    raise InputError(f"In {row}, the image has another split or group than before.")
+        if not (self.overrules_folders or doubt or _agree(records, by_folder)):
             raise InputError(
-                f"In {where}, {row[file]} could be any of these. Write more of its path:"
-                + listing(matches)
+                f"{self.name} and the class folders differ on the images or their labels. To use "
+                "the table, name its labels with --label-column (label_column=), or itself with "
+                "--labels. To use the folders, pass --labels none (labels='none')."
             )
-        if not matches:
-            unmatched.append(f"{row[file] or 'a blank name'} is in {where}, but is no image here")
-            continue
-        folder = by_folder.get(matches[0], Record())
-        split = _split(row[columns["split"][0]], where) if columns["split"] else folder.split
-        record = records.setdefault(matches[0], Record(set(), split, groups[index]))
-        if (record.split, record.group) != (split, groups[index]):
-            raise InputError(f"In {where}, {row[file]} has another split or group than before.")
-        record.labels |= labels[index] if labelling else folder.labels
-    if not records:
-        raise InputError(f"No row of {table} names an image in {root}.{listing(unmatched, 3)}")
-    return records, unmatched
+        return records
 
+    def _cells(self, *headings: str) -> list[str]:
+        return [row.cells.get(heading, "") for heading in headings for row in self.rows]
 
-def _word(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.lower())
+    def _are_ticks(self, heading: str) -> bool:
+        return set(ticks_of(self._cells(heading)).values()) == {True, False}
 
+    def _refuse(self, cells: Collection[str], headings: Sequence[str], problem: str) -> None:
+        """Name the rows that hold any of these cells."""
+        found = ((row, h, row.cells.get(h, "")) for row in self.rows for h in headings if cells)
+        if rows := listing(f"{row}: {h} is {c or 'blank'}" for row, h, c in found if c in cells):
+            raise InputError(f"Some cells of {self.name} {problem}:{rows}")
 
-def _read_columns(
-    table: Path, options: TableOptions
-) -> tuple[list[str], Rows, dict[str | None, list[int]]]:
-    """The header, rows of its width, and the columns of each role."""
-
-    def is_header(row: list[str]) -> bool:
-        return sum(map(bool, row)) > 1 and "file" in map(options.role, row)
-
-    if not (sheet := read_sheet(table, is_header, options.encoding)):
-        raise InputError(
-            f"{table} has no header row with a {options.file_column or 'file'} column and another. "
-            f"{_FORMS} Name a file column of another heading with --file-column (file_column=)."
+    def _ask(self, role: str, doubt: str, choices: Sequence[str]) -> InputError:
+        return InputError(
+            f"In {self.name}, {doubt}. Pass --{role}-column ({role}_column=) with none, or with a "
+            f"heading from among: {', '.join(choices)}"
         )
-    if not sheet[1]:
-        raise InputError(f"{table} has no rows below its header.")
-    header = [re.sub(r"^Unnamed: \d+$", "", name) for name in sheet[0]]  # pandas' row numbers
-    columns = defaultdict(list)
-    for index, name in enumerate(header):
-        if name:
-            columns[options.role(name)].append(index)
-    for role, heading in options.headings.items():
-        if not columns[role]:
-            choices = suggestion(heading, filter(None, header))
-            raise InputError(f"{table} has no {role} column {heading!r}. {choices}")
-    for role in ("split", "group"):
-        if len(columns[role]) > 1:
-            raise InputError(f"{table} has {len(columns[role])} {role} columns. Keep one.")
 
-    width = max(index for index, name in enumerate(header) if name) + 1
-    joint = ", " if options.separator == "none" else options.separator or ";"
-    for number, row in sheet[1]:
-        extra = [cell for cell in row[width:] if cell]
-        if extra and width - 1 not in columns["label"]:
-            raise InputError(
-                f"Row {number} of {table} has more cells than the header. Put a cell that "
-                "holds several labels in quotes."
+    def _assign(self, role: str, headings: list[str]) -> None:
+        self.roles[role] = headings
+        self.unused = [heading for heading in self.unused if heading not in headings]
+
+    def _find(self, role: str) -> list[str]:
+        found = self.options.columns(role, self.unused)
+        if named := self.options.headings.get(role):
+            if named != "none" and not found:
+                choices = suggestion(named, self.unused)
+                raise InputError(f"{self.name} has no {role} column {named!r}. {choices}")
+        elif role == "group":  # 0 and 1 under "lesion" are labels
+            return [h for h in found if words(h) == "group" or not self._are_ticks(h)]
+        elif role == "present":
+            return list(filter(self._are_ticks, found))[:1]
+        elif role == "split" and not found:
+            sides = {h: {SPLITS.get(c.lower()) for c in set(self._cells(h))} for h in self.unused}
+            found = [h for h in sides if len(sides[h]) > 1 and None not in sides[h]]
+        if role != "label" and len(found) > 1:
+            raise InputError(f"{self.name} has {len(found)} {role} columns. Keep one.")
+        return found
+
+    def _likely_labels(self) -> list[str]:
+        """For want of a usual heading: class numbers, the only column, or a column per label."""
+        if numbered := [h for h in self.unused if re.fullmatch(_NUMBERED_LABEL, words(h))]:
+            return numbered[:1]
+        cells = {heading: set(self._cells(heading)) for heading in self.unused}
+        if len(cells) == 1 and len(cells[self.unused[0]]) <= max(10, len(self.rows) / 2):
+            return self.unused
+        ticked = [h for h in cells if UNCALCULATED in cells[h] or any(ticks_of(cells[h]).values())]
+        rivals = [h for h in cells if h not in ticked and 1 < len(cells[h]) <= len(self.rows) / 2]
+        if len(ticked) < 2 or rivals:
+            raise self._ask("label", "no column is headed label", self.unused)
+        return ticked
+
+    def _require_values(self) -> None:
+        used = [heading for headings in self.roles.values() for heading in headings]
+        cells = set(self._cells(*used))
+        advice = "Fill them in a spreadsheet program, or delete their rows"
+        self._refuse(set(filter(_NO_VALUE.fullmatch, cells)), used, f"have no value. {advice}")
+        if not self.options.keep_na:
+            advice += ", or pass --keep-na (keep_na=True) if that is a name"
+            self._refuse(cells & _MAYBE_MISSING, used, f"may mark a missing value. {advice}")
+
+    def _ticks(self, headings: list[str], role: str) -> dict[str, bool | None]:
+        ticks = ticks_of(self._cells(*headings))
+        advice = f"Correct them, or name other columns with --{role}-column ({role}_column=)"
+        odd = {cell for cell, tick in ticks.items() if tick is None}
+        self._refuse(
+            odd,
+            headings,
+            f"are not 0 or 1. {advice}, from among: {', '.join(self.rows[0].cells)}",
+        )
+        return ticks
+
+    def _labels(self) -> list[set[str]]:
+        """Of each row: from a column per label, or from columns such as label1 and label2."""
+        headings = self.roles["label"]
+        if len(headings) > 1 and not TableOptions({}).columns("label", headings):
+            require_one_case(headings, self.name)
+            ticks = self._ticks(headings, "label")
+            return [{h for h in headings if ticks[row.cells.get(h, "")]} for row in self.rows]
+        if len({re.sub(r"[\d ]", "", words(heading)) for heading in headings}) > 1:
+            raise self._ask("label", "several columns could be the labels", headings)
+        parts = labels_of(set(self._cells(*headings)) - {""}, self.options.separator, self.name)
+        if not any(parts.values()):
+            raise self._ask("label", "the label column is empty", self.unused)
+        labels = [
+            {n for h in headings for n in parts.get(r.cells.get(h, ""), ())} for r in self.rows
+        ]
+        pairs = {(row.image, n) for row, own in zip(self.rows, labels, strict=True) for n in own}
+        if len(pairs) == len({image for image, _ in pairs}) and not self.options.separator:
+            problem = (
+                "name no label, and no image has two. Label them or delete their rows; or, if they "
+                'show none of the labels, pass --separator ";" (separator=";")'
             )
-        row[:] = (row + [""] * width)[:width]
-        row[-1] = joint.join([row[-1], *extra])  # cells past the last heading are further labels
-    return header, sheet[1], columns
+            self._refuse({""}, headings[:1], problem)
+        return [own if holds else set() for own, holds in zip(labels, self._holds(), strict=True)]
+
+    def _holds(self) -> list[bool | None]:
+        """Whether each row's label is present. A row per label may say that it is absent."""
+        if found := self.roles["present"]:
+            return list(map(self._ticks(found, "present").get, self._cells(*found)))
+        has_repeats = len({row.image for row in self.rows}) < len(self.rows)
+        if has_repeats and not self.options.headings.get("present"):
+            scores = self.options.columns("present", self.unused)
+            doubtful = [h for h in self.unused if h in scores or self._are_ticks(h)]
+            if doubtful := [h for h in doubtful if len(set(self._cells(h))) > 1]:
+                raise self._ask("present", "a column may say that a label is absent", doubtful)
+        return [True] * len(self.rows)
+
+    def _groups(self, labels: list[set[str]]) -> Sequence[str | None]:
+        """Of each row, if a column holds them."""
+        found = self.roles["group"]
+        is_open = len(found) != 1 and not self.options.headings.get("group")
+        if is_open and (may := found or [h for h in self.unused if self._may_be_groups(h, labels)]):
+            doubt = "a column may name patients, slides or videos, which no split may divide"
+            raise self._ask("group", doubt, may)
+        advice = "Write it on every row, or pass --group-column none (group_column='none')"
+        self._refuse({""}, found, f"name no group. {advice}")
+        return [as_number(cell) for cell in self._cells(*found)]
+
+    def _may_be_groups(self, heading: str, labels: list[set[str]]) -> bool:
+        """Whether images share its values, which are ids, many names, or give the label away."""
+        cells = zip(self.rows, self._cells(heading), map(frozenset, labels), strict=True)
+        images = {row.image: (cell, own) for row, cell, own in cells}
+        pairs = set(images.values())
+        values, n_labels = {cell for cell, _ in pairs}, len({own for _, own in pairs})
+        if len(values - {""}) in (0, 1, len(images)) or len(values) == len(pairs) == n_labels:
+            return False  # the last are the classes under other names
+        are_codes = all(re.fullmatch(r"([^\W\d_]+[ _-]?\d[\w-]*)?", cell) for cell in values)
+        are_names = len(values) > 5 and not all(re.fullmatch(r"[\d.,e+-]*", c) for c in values)
+        gives_away = n_labels < len(values) and len(pairs) <= 1.2 * len(values)
+        are_shared = len(values) <= len(images) / 2
+        is_id = bool(re.search(r"\bu?id\b", words(heading)))
+        return is_id or are_codes or (are_shared and (are_names or gives_away))
+
+    def _split(self, row: Row) -> str | None:
+        for heading in self.roles["split"]:
+            if (cell := row.cells.get(heading, "")).lower() not in SPLITS:
+                raise InputError(f"In {row}, the split is {cell!r}. It must be train, val or test.")
+            return SPLITS[cell.lower()]
+        return None
 
 
-def _require_values(table: Path, header: list[str], rows: Rows, used: list[int]) -> None:
-    cells = ((number, column, row[column]) for number, row in rows for column in used)
-    if bad := [
-        f"row {n}: {header[c]} is {text}" for n, c, text in cells if _NO_VALUE.fullmatch(text)
-    ]:
-        raise InputError(
-            f"Some cells of {table} have no value. Fill them in a spreadsheet program, or delete "
-            f"their rows:{listing(bad)}"
-        )
+def _folder_groups(folders: list[Record], n_labels: int) -> Sequence[str | None]:
+    """Numbered folders such as patient7/, or else subfolders, if they outnumber the labels."""
+    tops = [min(folder.labels, default="") for folder in folders]
+    numbered = {
+        t for t in set(tops) if re.search(r"\D\d|\d{3}", t) and not PART.fullmatch(words(t))
+    }
+    if len(numbered) > n_labels:
+        return [top if top in numbered else None for top in tops]
+    groups = [folder.group for folder in folders]
+    return groups if len(set(groups) - {None}) > n_labels else [None] * len(folders)
 
 
-def _labels(
-    table: Path,
-    header: list[str],
-    rows: Rows,
-    columns: dict[str | None, list[int]],
-    separator: str | None,
-) -> tuple[list[int], list[set[str]]]:
-    """The columns that hold labels, and each row's. None does, if the class folders are to."""
-    others = columns[None]
-    named = columns["label"]
-    if not named and others:
-        numbered = [c for c in others if re.fullmatch(_NUMBERED_LABEL, _word(header[c]))]
-        if not (named := others if len(others) == 1 else numbered):
-            return _ticked_labels(table, header, rows, others)
-        taken = f"The labels of {table.name} were taken from {header[named[0]]}"
-        warn(f"{taken}. If that names patients, slides or videos, pass it as --group-column.")
-    if len({re.sub(r"\d", "", header[column]).lower() for column in named}) > 1:
-        names = " and ".join(header[column] for column in named)
-        raise InputError(
-            f"In {table}, both {names} could be the labels. Rename one, or pass "
-            "--label-column (label_column=)."
-        )
-    cells = {row[column] for _, row in rows for column in named} - {""}
-    parts = labels_of(cells, separator, table.name)
-    if named and not any(parts.values()):
-        raise InputError(f"The label column of {table} is empty. Fill it, or remove it.")
-    return named, [{name for c in named for name in parts.get(row[c], ())} for _, row in rows]
-
-
-def _ticked_labels(
-    table: Path, header: list[str], rows: Rows, others: list[int]
-) -> tuple[list[int], list[set[str]]]:
-    ticked = [c for c in others if any(tick(row[c]) or row[c] == UNCALCULATED for _, row in rows)]
-    _require_values(table, header, rows, ticked)
-    way_out = f"{_FORMS} Or name the label column with --label-column (label_column=), from among: "
-    way_out += ", ".join(header[column] for column in others)
-    if not ticked:
-        raise InputError(f"{table} has no label column. {way_out}")
-    for (number, row), column in product(rows, ticked):
-        if tick(row[column]) is None:
-            cell = f"{header[column]} is {row[column]!r}"
-            raise InputError(f"In row {number} of {table}, {cell}, not 0 or 1. {way_out}")
-    if twins := case_twins({header[column] for column in ticked}):
-        raise InputError(f"Labels in {table} differ only in case. Spell each one way:{twins}")
-    return ticked, [{header[c] for c in ticked if tick(row[c])} for _, row in rows]
-
-
-def _groups(table: Path, rows: Rows, columns: list[int]) -> list[str | None]:
-    if not columns:
-        return [None] * len(rows)
-    cells = [row[columns[0]] for _, row in rows]
-    if blank := [f"row {n}" for (n, _), cell in zip(rows, cells, strict=True) if not cell]:
-        warn(f"These rows of {table.name} have no group, so each stands alone:{listing(blank)}")
-    if twins := case_twins(set(cells)):
-        warn(f"These groups of {table.name} differ only in case, and were kept apart:{twins}")
-    spelt = one_spelling(set(cells), table.name)
-    return [spelt[cell] for cell in cells]
-
-
-def _split(cell: str, where: str) -> str:
-    if cell.lower() not in SPLITS:
-        raise InputError(f"In {where}, the split is {cell!r}. It must be train, val or test.")
-    return SPLITS[cell.lower()]
+def _agree(records: dict[Path, Record], by_folder: dict[Path, Record]) -> bool:
+    """Whether any class folders part the images as the table does, under whatever names."""
+    pairs = {
+        (min(folder.labels), frozenset(records[path].labels) if path in records else None)
+        for path, folder in by_folder.items()
+        if folder.labels
+    }
+    classes, labels = {name for name, _ in pairs}, {own for _, own in pairs}
+    return len(classes) < 2 or (len(pairs) == len(classes) == len(labels) and None not in labels)

@@ -1,4 +1,4 @@
-"""The ways in which a folder can say what its images show."""
+"""The ways in which folders can say what their images show."""
 
 import os
 import re
@@ -8,21 +8,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from bowlab.core.errors import InputError, listing, warn
-from bowlab.reading.dataset import Dataset
+from bowlab.core.errors import listing, warn
 from bowlab.reading.images import IMAGE_SUFFIXES
 
 LAYOUTS = """These layouts work:
   photos/cat/1.jpg, photos/dog/2.jpg, ...               a folder per class
   photos/train/cat/1.jpg, photos/test/cat/2.jpg, ...    the same, with a split
-  photos/1.jpg, ... and photos/labels.csv               a table with the columns file,label"""
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= {"val": "val", "valid": "val", "validation": "val"}
-_SPLIT_FOLDER = rf"(?:[a-z]+[_ -])?({'|'.join(SPLITS)})(?:[_ -]?(?:set|data|images|\d+))?"
-_CONTAINERS = ("images", "imgs", "img", "jpegimages", "unlabeled", "unlabelled")  # never classes
+  photos/1.jpg, ... and photos/labels.csv               a table with the columns file,label
+Name a table that was not found with --labels (labels=), or the depth of class folders that were
+not with --class-level (class_level=)."""
+SPLITS = dict.fromkeys(["train", "training"], "train")
+SPLITS |= dict.fromkeys(["val", "valid", "validation"], "val")
+SPLITS |= dict.fromkeys(["test", "testing", "eval", "evaluation", "holdout"], "test")
+CONTAINER = re.compile(r"(jpeg ?)?images|imgs?|unlabell?ed")  # these three match a name's `words`
+PART = re.compile(r"(.* )?(part|fold|batch|chunk|shard|split|subset|set|images) (\d+|[a-z])")
+_SPLIT = re.compile(rf"\b({'|'.join(SPLITS)})(?:val)?(?: ?(?:set|data|images|\d+))?\b")
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+Folder = tuple[str, ...]  # its path below the root
+Names = dict[Folder, list[str]]  # the parts of each path that may yet be its class or its group
 
 
 @dataclass
@@ -34,14 +38,20 @@ class Record:
     group: str | None = None
 
 
-def composed(text: str) -> str:
-    """macOS spells accents in file names as two characters; tables spell them as one."""
-    return unicodedata.normalize("NFC", text)
+def plain(text: str) -> str:
+    """One spelling of what looks the same: macOS's two-character accents, and any kind of space."""
+    return re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFC", text)).strip()
+
+
+def words(name: str) -> str:
+    """PatientID, patient_id and Patient-Id are all "patient id"; part2 is "part 2"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", spaced.lower()))
 
 
 def natural(text: str) -> tuple[list[str | int], str]:
     """A sort key under which im2 precedes im10, on every system."""
-    parts = re.split(r"([0-9]+)", composed(text))
+    parts = re.split(r"([0-9]+)", unicodedata.normalize("NFC", text))
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
@@ -68,56 +78,122 @@ def only_images(files: Iterable[Path]) -> list[Path]:
     return [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
-def class_folders(root: Path, images: Sequence[Path]) -> dict[Path, Record]:
-    """A folder per class, perhaps under train/ and test/, perhaps inside wrapper folders.
+def side_of(name: str) -> str | None:
+    """The side of a split that a name such as seg_train or TestSet mentions."""
+    return SPLITS[found[1]] if (found := _SPLIT.search(words(name))) else None
 
-    An image in a folder such as test/images/ has a split, but no label.
+
+def class_folders(
+    root: Path, images: Sequence[Path], class_level: int | None = None
+) -> tuple[dict[Path, Record], str]:
+    """What its folders say of each image; and why those may not be the classes, or "".
+
+    Splits, containers and wrappers are struck from each path. Of the names that remain, the first
+    is the class and the next the group. So test/images/ has a split, but no label.
     """
-    below = {path: path.parts[len(root.parts) : -1] for path in images}
-    folders = set(below.values())
-    depth = 0
-    while len({folder[depth] for folder in folders if len(folder) > depth}) == 1:
-        depth += 1
-    # The names that say something, from the first level that has several.
-    names = {
-        folder: [folder[depth], *(n for n in folder[depth + 1 :] if n.lower() not in _CONTAINERS)]
-        for folder in folders
-        if len(folder) > depth
+    folder_of = {image: image.parts[len(root.parts) : -1] for image in images}
+    names = {folder: [plain(name) for name in folder] for folder in set(folder_of.values())}
+    if class_level:
+        names = {folder: rest for folder, rest in names.items() if len(rest) >= class_level}
+    chosen = {folder: rest.pop(class_level - 1) for folder, rest in names.items() if class_level}
+    sides = _strike_splits(names)
+    names = {f: [n for n in names[f] if not CONTAINER.fullmatch(words(n))] for f in sides}
+    names = _without_wrappers(names, sides)
+    if class_level:
+        names = {folder: [chosen[folder], *rest] for folder, rest in names.items()}
+    groups = _groups(names)
+    records = {
+        image: Record(set(names[folder][:1]), sides[folder], groups.get(folder))
+        for image, folder in folder_of.items()
+        if folder in names
     }
-    inside: dict[str, set[str]] = defaultdict(set)
-    for top, *rest in names.values():
-        inside[top].update(rest[:1])
-    splits = _split_folders(inside)
-    classes = {name for top in splits if len(inside[top]) > 1 for name in inside[top]}
-
-    meanings: dict[tuple[str, ...], tuple[set[str], str | None]] = {}
-    for folder, (top, *rest) in names.items():
-        if not splits and top.lower() not in _CONTAINERS:
-            meanings[folder] = {composed(top)}, None
-        elif top in splits and len(folder) > depth + 1:
-            is_wrapper = not inside[top] & classes  # as in test/unknown/, or train/train/cat/
-            meanings[folder] = set(map(composed, rest[is_wrapper:][:1])), splits[top]
-    return {path: Record(*meanings[folder]) for path, folder in below.items() if folder in meanings}
+    n_loose = sum(not (record.labels or record.split) for record in records.values())
+    return records, "" if class_level else _doubt(names, 2 * n_loose > len(records))
 
 
-def _split_folders(inside: dict[str, set[str]]) -> dict[str, str]:
-    """Which of these folders, given with their subfolders, are train, val and test, if any."""
-    splits = {top: SPLITS[top.lower()] for top in inside if top.lower() in SPLITS}
-    if len(splits) == len(inside):
-        return splits
-    for top, subfolders in inside.items():  # such as seg_train; but steam_train may be a class
-        if subfolders and (name := re.fullmatch(_SPLIT_FOLDER, top.lower())):
-            splits[top] = SPLITS[name[1]]
-    return splits if {"train"} < set(splits.values()) else {}
+def _strike_splits(names: Names) -> dict[Folder, str | None]:
+    """The side of each folder. One such as extra/, beside train/, has none and is left out."""
+    splits = _split_names(names)
+    sides: dict[Folder, str | None] = {}
+    homes = set()  # which hold a train/
+    for folder, rest in names.items():
+        if split := next((name for name in rest if name in splits), None):
+            sides[folder] = side_of(split)
+            rest.remove(split)
+            if sides[folder] == "train":
+                homes.add(folder[: [*map(plain, folder)].index(split)])
+    others = (f for f in names if f not in sides and not any(f[: len(h)] == h for h in homes))
+    return sides | dict.fromkeys(others, "train" if splits else None)
 
 
-def warn_of_unused_split(root: Path, paths: Sequence[Path]) -> None:
-    names = {name.lower() for path in paths for name in path.parts[len(root.parts) : -1]}
-    if {"train"} < {SPLITS[name] for name in names & SPLITS.keys()}:
-        warn(
-            f"The training and test folders in {root.name} are not used as its split. For that, "
-            "put the class folders inside them, or give a label table a split column."
-        )
+def _split_names(names: Names) -> set[str]:
+    """It takes two of a kind, as in cars_train and cars_test, since steam_train may be a class."""
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for rest in names.values():
+        for name in filter(side_of, rest):
+            kinds[_SPLIT.sub("", words(name))].add(name)
+            if name != rest[-1]:
+                kinds["with subfolders"].add(name)
+    paired = {n for kind in kinds.values() if len(set(map(side_of, kind))) > 1 for n in kind}
+    # cat/test/ needs no cat/train/.
+    return paired | {f[-1] for f in names if len(f) > 1 and f[-1].lower() == "test"}
+
+
+def _without_wrappers(names: Names, sides: dict[Folder, str | None]) -> Names:
+    """A wrapper is the only folder of its side, and no class on another, as in test/unknown/."""
+    tops: dict[str | None, set[str]] = defaultdict(set)
+    for folder, rest in names.items():
+        tops[sides[folder]].update(rest[:1])
+    classes = {name for several in tops.values() if len(several) > 1 for name in several}
+    shorter = {f: rest if classes & tops[sides[f]] else rest[1:] for f, rest in names.items()}
+    return names if shorter == names else _without_wrappers(shorter, sides)
+
+
+def _groups(names: Names) -> dict[Folder, str]:
+    """The names at the first level where a class has several folders, unless they are parts."""
+    inner = {f: [n for n in rest[1:] if not PART.fullmatch(words(n))] for f, rest in names.items()}
+    for depth in range(max(map(len, inner.values()), default=0)):
+        groups = {folder: rest[depth] for folder, rest in inner.items() if len(rest) > depth}
+        pairs = {(names[folder][0], group) for folder, group in groups.items()}
+        if len(pairs) > len({label for label, _ in pairs}):
+            return groups
+    return {}
+
+
+def _doubt(names: Names, most_are_loose: bool) -> str:
+    """Why the first names may only hold the classes, with the choices; or ""."""
+    classes = {rest[0] for rest in names.values() if rest}
+    pairs = {(rest[0], rest[1]) for rest in names.values() if len(rest) > 1}
+    inner = {name for _, name in pairs}
+    # p01 in several classes is a patient; but cat in several is the class, and so is 0 or 1.
+    are_patients = _are_numbered(inner) and not (
+        _are_numbered(classes) and len(inner) < len(classes)
+    )
+    if sum(bool(PART.fullmatch(words(name))) for name in classes) > 1:
+        reason = "are numbered like the parts of one collection"
+    elif any(name.lower() in SPLITS.keys() - {"train"} for name in classes) or any(
+        top.lower() == "train" for top, _ in pairs
+    ):
+        reason = "include one side of a split"
+    elif pairs and all(
+        top.lower() == name[0].lower() and name[1:2].isalpha() for top, name in pairs
+    ):
+        reason = "are the initials of their subfolders"
+    elif len(inner) > 1 and len(pairs) >= 1.5 * len(inner) and not are_patients:
+        reason = "hold subfolders of the same names"
+    elif classes and most_are_loose:
+        reason = "hold fewer than half of the images"
+    else:
+        return ""
+    choices = (sorted({f[d] for f in names if len(f) > d}) for d in range(max(map(len, names))))
+    return (
+        f"The folders that would be the classes {reason}. Say which level holds the classes with "
+        "--class-level (class_level=), or give a label table:"
+    ) + listing(f"--class-level {n}: {', '.join(found[:12])}" for n, found in enumerate(choices, 1))
+
+
+def _are_numbered(names: set[str]) -> bool:
+    return all(len(name) > 1 and re.search(r"\d", name) for name in names)
 
 
 def concept_lists(files: Sequence[Path]) -> dict[Path, Record]:
@@ -145,40 +221,3 @@ def concept_lists(files: Sequence[Path]) -> dict[Path, Record]:
             warn(f"{home} lists images that are not in {folder}:{listing(sorted(absent))}")
         records |= {path: by_id[path.stem.removeprefix(prefix)] for path in images}
     return records
-
-
-def assemble(name: str, records: dict[Path, Record]) -> Dataset:
-    """One and the same dataset, whichever way its labels were written down."""
-    paths = sorted(records, key=lambda path: natural(path.as_posix()))
-    rows = [records[path] for path in paths]
-    classes = sorted({label for row in rows for label in row.labels}, key=natural)
-    column = {label: index for index, label in enumerate(classes)}
-    y = np.zeros((len(rows), len(classes)), np.intp)
-    for index, row in enumerate(rows):
-        y[index, [column[label] for label in row.labels]] = 1
-    if classes and y.sum(axis=1).max() == 1:
-        if bare := [path for path, row in zip(paths, rows, strict=True) if not row.labels]:
-            warn(
-                "No image has two labels, but these have none. They count as showing no class, "
-                f"which makes the dataset multi-label. Label them if that is wrong:{listing(bare)}"
-            )
-        else:
-            y = y.argmax(axis=1)
-
-    # Parameters are chosen by cross-validation, so val/ joins the training images if it can.
-    splits = {row.split for row in rows}
-    held_out = "test" if "test" in splits else "val"
-    is_test = np.array([row.split == held_out for row in rows])
-    has_split = bool(is_test.any() and not is_test.all())
-    groups = None
-    if any(row.group for row in rows):
-        names = [f"group {row.group}" if row.group else f"alone {i}" for i, row in enumerate(rows)]
-        numbers: dict[str, int] = {}
-        groups = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
-        test_groups = {row.group for row in rows if row.split == held_out and row.group}
-        if torn := test_groups & {row.group for row in rows if row.split != held_out}:
-            raise InputError(
-                f"These groups of {name} are on both sides of its split. Move each to one side, "
-                f"or remove the split column:{listing(sorted(torn))}"
-            )
-    return Dataset(name, paths, classes, y, is_test if has_split else None, groups)

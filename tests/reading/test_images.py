@@ -30,6 +30,7 @@ def assert_twin(image, twin=GREY):
     [
         *[("a.png", "PNG"), ("a.tif", "TIFF"), ("a.bmp", "BMP"), ("a.webp", "WEBP")],
         *[("a.gif", "GIF"), ("a.pgm", "PPM"), ("a.jpg", "PNG"), ("a.JPG", "JPEG")],
+        ("a.avif", "AVIF"),
         ("a.jpeg", "JPEG"),
     ],
 )

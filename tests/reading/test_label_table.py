@@ -1,4 +1,7 @@
+import csv
+import json
 import re
+import tracemalloc
 import zipfile
 
 import openpyxl
@@ -7,11 +10,13 @@ from helpers import write_images
 
 from bowlab import InputError, InputWarning, load_dataset
 
-CLEAN = "file,label\nimg/a.png,007;café\nimg/b.png,NA\nimg/c.png,007\n"
-TRUTH = ["007", "NA", "café"], [[1, 0, 1], [0, 1, 0], [1, 0, 0]]
-TICKS = "file,007,NA,café\na.png,1,0,1\nb.png,0,1,0\nc.png,1,0,0\n"
+pytestmark = pytest.mark.filterwarnings("error::bowlab.InputWarning", "ignore:.*is not UTF-8")
+
+CLEAN = "file,label\nimg/a.png,007;café\nimg/b.png,ant\nimg/c.png,007\n"
+TRUTH = ["007", "ant", "café"], [[1, 0, 1], [0, 1, 0], [1, 0, 0]]
+TICKS = "file,007,ant,café\na.png,1,0,1\nb.png,0,1,0\nc.png,1,0,0\n"
 SEMICOLONS = CLEAN.replace("007;café", '"007;café"').replace(",", ";")
-LISTS = "file,label\na,\"['007', 'café']\"\nb,['NA']\nc,['007']\n"
+LISTS = "file,label\na,\"['007', 'café']\"\nb,['ant']\nc,['007']\n"
 
 
 @pytest.fixture
@@ -27,11 +32,11 @@ def read(tmp_path):
 
 FORMS = {
     "clean": CLEAN,
-    "a row per label": "file,label\nc.png,007\na.png,café\nb.png,NA\na.png,007\n",
+    "a row per label": "file,label\nc.png,007\na.png,café\nb.png,ant\na.png,007\n",
     "a column per label": TICKS,
     "ticks as words": TICKS.replace(",1", ",TRUE").replace(",0,", ",,").replace(",0\n", ",\n"),
     "ticks as NumPy writes them": TICKS.replace(",1", ",1.000e+00").replace(",0,", ",0.00,"),
-    "commas in a cell": CLEAN.replace("007;café", '"007, café"'),
+    "commas in a cell": CLEAN.replace("007;café", '"007, café"') + "img/a.png,café\n",
     "semicolons and a BOM": SEMICOLONS.encode("utf-8-sig"),
     "UTF-16 and tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "Windows-1252 and CRLF": CLEAN.replace("\n", "\r\n").encode("cp1252"),
@@ -42,16 +47,21 @@ FORMS = {
     "pandas' lists": LISTS,
     "lists left unquoted": LISTS.replace('"', ""),
     "NumPy's lists": LISTS.replace("', '", "' '"),
-    "NumPy's strings": LISTS.replace("'NA'", "np.str_('NA')"),
+    "NumPy's strings": LISTS.replace("'ant'", "np.str_('ant')"),
     "tuples": LISTS.replace("[", "(").replace("]", ",)"),
     "JSON": CLEAN.replace("007;café", r'"[""007"", ""caf\u00e9""]"'),
     "bare lists": LISTS.replace("'", ""),
-    "pandas' row numbers": "Unnamed: 0,file,007,NA,café\n0,a,1,0,1\n1,b,0,1,0\n2,c,1,0,0\n",
+    "pandas' row numbers": "Unnamed: 0,file,007,ant,café\n0,a,1,0,1\n1,b,0,1,0\n2,c,1,0,0\n",
+    "1 and -1": TICKS.replace(",0,", ",-1,").replace(",0,", ",-1,").replace(",0\n", ",-1\n"),
+    "no header": CLEAN.removeprefix("file,label\n"),
+    "other headings": CLEAN.replace("file,label", "Bild,Befund"),
+    "labels first": "class,image\n007;café,a.png\nant,b.png\n007,c.png\n",
+    "absent labels": "ImageID,Source,LabelName,Confidence\na,v,007,1\na,v,café,1\na,v,ant,0\n"
+    "b,v,ant,1\nb,v,007,0\nc,v,007,1\n",
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
 }
 
 
-@pytest.mark.filterwarnings("ignore::bowlab.InputWarning")
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_dataset(read, form):
     dataset = read(FORMS[form])
@@ -77,25 +87,39 @@ def test_split_and_group_columns(read):
 
 
 def test_rows_without_images_and_images_without_rows_are_named(read):
+    with pytest.warns(InputWarning, match=r"c\.png has no row"):
+        assert len(read("file,label\na.png,x\nb.png,y\n")) == 2
+    both = "file,label\na.png,x\nb.png,y\ngone.png,x\n"
+    with pytest.raises(InputError, match=r"1 rows name no image, and 1 .*--skip-unreadable"):
+        read(both)
     with pytest.warns(InputWarning, match=r"gone\.png is in row 4.*\n.*c\.png has no row"):
-        assert len(read("file,label\na.png,x\nb.png,y\ngone.png,x\n").skipped) == 2
+        assert len(read(both, skip_unreadable=True).skipped) == 2
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("a.png,x\nb.png,y\n", "no header row"),
+        ("p,q\nr,s\n", "--file-column (file_column=)"),
+        ("file,x,y\na,1,0\nb,-1,1\n", "row 3 of labels.csv: x is -1"),
+        ("file,label\na,x\nb,\nc,y\n", "row 3 of labels.csv: label is blank"),
+        ("file,label\na,\nb,\n", "the label column is empty"),
+        ("file,label,note\na,x,p,q\n", "cells outnumber headings"),
+        ("file,label,split\na,x,train\na,y,test\n", "another split or group"),
+        ('file,label\na,"{""labels"": [""x"", ""y""]}"\n', "is an object"),
         ("file,label\na,Cat\nb,cat\n", "differ only in case"),
-        ("file,label,class\na,x,y\n", "both label and class"),
-        ("file,x,y\na,1,0\nb,2,1\n", "x is '2', not 0 or 1"),
+        (
+            "file,label,class\na,x,y\n",
+            "--label-column (label_column=) with none, or with a heading from among: label, class",
+        ),
+        ("file,x,y\na,1,0\nb,2,1\n", "row 3 of labels.csv: x is 2"),
         ("file,label,split\na,x,dev\n", "the split is 'dev'"),
         ("file,label,split,group\na,x,train,p\nb,y,test,p\n", "on both sides"),
         ("file,width,height,finding\na,1,30,x\nb,20,30,rust\n", "among: width, height, finding"),
-        ("file,label\na,x\nb,#N/A\n", "row 3: label is #N/A"),
+        ("file,label\na,x\nb,#N/A\n", "row 3 of labels.csv: label is #N/A"),
         ('file,label\na,"[0, 1, 0]"\nb,"[1, 0, 0]"\n', "names no label"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        ("file,label\n", "no rows below"),
-        ("file,label\nother.png,x\n", "No row"),
+        ("file,label\n", "0 rows name no image"),
+        ("file,label\nother.png,x\n", "other.png is in row 2"),
         ('file,label\na,"x\nb,y\n', "Close its quote"),
     ],
 )
@@ -114,66 +138,172 @@ def table(*cells):
     return "file,label\n" + "".join(f'{f},"{c}"\n' for f, c in zip("abc", cells, strict=True))
 
 
-PLACES = ["Lyon, France", "Paris, France", "Rome, Italy"]
-TAGS = ["clear forest", "clear forest water", "haze forest"]
+@pytest.fixture
+def many(tmp_path):
+    """many(heading=cells, ...) loads a table of these columns, with an image for each row."""
+
+    def dataset(options=None, **columns):
+        rows = list(zip(*columns.values(), strict=True))
+        write_images(tmp_path, [f"im{n}.png" for n in range(len(rows))])
+        with open(tmp_path / "labels.csv", "w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerow(["file", *columns])
+            csv.writer(file).writerows([f"im{n}.png", *row] for n, row in enumerate(rows))
+        return load_dataset(tmp_path, **options or {})
+
+    return dataset
 
 
 @pytest.mark.parametrize(
-    ("cells", "classes", "separator", "others"),
+    ("cells", "separator"),
     [
-        (PLACES, PLACES, ",", ["France", "Italy", "Lyon", "Paris", "Rome"]),
-        (["cat, dog", "cat", "dog"], ["cat", "dog"], "none", ["cat", "cat, dog", "dog"]),
-        (["a, b", "b, c", "a, c"], ["a", "b", "c"], "none", ["a, b", "a, c", "b, c"]),
-        (TAGS, TAGS, " ", ["clear", "forest", "haze", "water"]),
-        (["cat/dog", "cat", "dog"], ["cat", "cat/dog", "dog"], "/", ["cat", "dog"]),
+        (["firework, rocket", "pike, jack, luce", "rocket"], ","),
+        (["elm, old", "elm, young", "oak, old", "oak, young"], ","),
+        (["a, b", "a, c", "b, c"], ","),
+        (["clear forest", "clear forest water", "haze forest"], " "),
+        (["a b", "a c", "b c"], " "),
+        (["cat", "cat/dog", "dog"], "/"),
+        (["cat", "cat+dog", "dog"], "+"),
     ],
 )
-def test_a_doubtful_cell_gets_a_note_and_an_option(
-    read, recwarn, cells, classes, separator, others
-):
-    assert read(table(*cells)).classes == classes
-    assert re.search(f'--separator "?{separator}', str(recwarn.pop(InputWarning).message))
-    assert read(table(*cells), separator=separator).classes == others
-    assert not recwarn
+def test_a_doubtful_cell_is_refused_until_the_separator_is_named(many, cells, separator):
+    with pytest.raises(InputError, match=re.escape(f'--separator "{separator}" for several')):
+        many(label=cells)
+    assert many({"separator": "none"}, label=cells).classes == cells
+    parts = {part.strip() for cell in cells for part in cell.split(separator)}
+    assert many({"separator": separator}, label=cells).classes == sorted(parts)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Lyon, France", "Paris, France", "Rome, Italy"],
+        ["defect 0 of 3", "defect 1 of 3", "defect 3 of 3"],
+        ["defect", "minor defect", "no defect"],
+        ["hot dog", "not hot dog"],
+        ["elm bark", "elm leaf", "oak bark", "oak leaf"],
+        ["(none)", "polar bear", "sea lion"],
+        ["007", "7", "7.10"],
+        ["1.0", "2.0"],
+        ["1", "-1"],
+        ["None", "mild"],
+    ],
+)
+def test_a_name_of_several_words_is_one_label(many, cells):
+    assert many(label=cells).classes == cells
+
+
 @pytest.mark.parametrize(
     ("cells", "classes"),
     [
-        (["(none)", "sea lion", "polar bear"], ["(none)", "polar bear", "sea lion"]),
+        (["cat, dog", "cat", "dog"], ["cat", "dog"]),
         (["[1 2]", "[]", "[10]"], ["1", "2", "10"]),
-        (["007", "7", "7.10"], ["007", "7", "7.10"]),
-        (["1.0", "2.0", "1.0"], ["1.0", "2.0"]),
+        (["open coast", "open\N{NO-BREAK SPACE}coast", "open  coast", "x"], ["open coast", "x"]),
     ],
 )
-def test_plain_cells_get_no_note(read, cells, classes):
-    assert read(table(*cells)).classes == classes
+def test_cells_that_leave_no_doubt(many, cells, classes):
+    assert many(label=cells).classes == classes
+
+
+@pytest.mark.parametrize("missing", ["NA", "n/a", "NaN"])
+def test_na_is_a_name_only_on_request(many, missing):
+    for columns in ({"label": ["x", missing]}, {"label": "xy", "group": ["p", missing]}):
+        with pytest.raises(InputError, match=rf"--keep-na \(keep_na=True\).*\n.*row 3.*{missing}$"):
+            many(**columns)
+    assert many({"keep_na": True}, label=["x", missing]).classes == [missing, "x"]
+
+
+def test_blank_labels_mean_none_on_request(many):
+    assert many({"separator": ";"}, label=["x", "", "y"]).y.tolist() == [[1, 0], [0, 0], [0, 1]]
 
 
 @pytest.mark.parametrize("one", ["1.0", "\N{FULLWIDTH DIGIT ONE}", "\N{ARABIC-INDIC DIGIT ONE}"])
 def test_one_number_is_one_class_or_group(read, one):
-    with pytest.warns(InputWarning, match="same number"):
-        dataset = read(f"file,label,group\na,1,7.0\nb,{one},8\nc,2,7\n")
+    dataset = read(f"file,label,group\na,1,7.0\nb,{one},8\nc,2,7\n")
     assert (dataset.classes, dataset.groups.tolist()) == (["1", "2"], [0, 1, 0])
 
 
 def test_class_numbers_are_labels_for_want_of_names(read):
     numbered = "Filename,Width,Height,ClassId\na.png,30,1,2\nb.png,31,30,1\nc.png,30,30,2\n"
-    with pytest.warns(InputWarning) as notes:
-        assert read(numbered).y.tolist() == [1, 0, 1]
-        assert read("file,class_id,class\na,1,x\nb,2,y\nc,1,x\n").classes == ["x", "y"]
-    assert "taken from ClassId" in str(notes[0].message)
-    assert "not used: Width, Height" in str(notes[1].message)
+    assert read(numbered).y.tolist() == [1, 0, 1]
+    assert read("file,class_id,class\na,1,x\nb,2,y\nc,1,x\n").classes == ["x", "y"]
+
+
+def test_a_label_among_other_columns_must_be_named(many):
+    columns = {"dx": "pqpq", "blurry": "0110", "cropped": "1100"}
+    with pytest.raises(InputError, match=r"--label-column.*among: dx, blurry, cropped"):
+        many(**columns)
+    assert many({"label_column": "dx"}, **columns).y.tolist() == [0, 1, 0, 1]
+    assert many({"label_column": "blurry,cropped"}, **columns).classes == ["blurry", "cropped"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "yes", "no"), [("holds", "1", "0"), ("ok", "TRUE", "FALSE"), ("v", "1", "-1")]
+)
+def test_a_column_that_may_deny_a_label(read, heading, yes, no):
+    content = f"file,label,{heading}\na,x,{yes}\na,y,{no}\nb,y,{yes}\nc,x,{no}\n"
+    with pytest.raises(InputError, match=rf"--present-column \(present_column=\).*: {heading}$"):
+        read(content)
+    assert read(content, present_column=heading).y.tolist() == [[1, 0], [0, 1], [0, 0]]
+    assert read(content, present_column="none").y.tolist() == [[1, 1], [0, 1], [1, 0]]
+
+
+def test_a_score_is_not_taken_for_presence(read):
+    with pytest.raises(InputError, match="--present-column"):
+        read("file,label,confidence\na,x,0.9\na,y,0.1\nb,y,0.8\nc,x,1\n")
+
+
+PATIENTS = [n // 2 for n in range(12)]
+BY_PATIENT, BY_IMAGE = "xxyyyyxxyyxx", "xy" * 6
+PEOPLE = [name for name in ("ash", "bay", "elm", "fir", "oak", "yew") for _ in "12"]
+
+
+@pytest.mark.parametrize("heading", ["group", "patient_id", "PatientID", "Subject", "slide no"])
+def test_patients_are_groups(many, heading):
+    columns = {"label": BY_PATIENT, heading: PATIENTS}
+    assert many(**columns).groups.tolist() == PATIENTS
+    assert many({"group_column": "none"}, **columns).groups is None
+
+
+def test_spellings_of_a_patient_are_one_group(many):
+    spelt = ["P1", "p1", "p_01", "P-1", "P10", "p2"]
+    assert many(label="xyxyxy", patient=spelt).groups.tolist() == [0, 0, 0, 0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"label": BY_PATIENT, "nr": PATIENTS},
+        {"label": BY_IMAGE, "who": PEOPLE},
+        {"label": BY_IMAGE, "code": [f"K{n}" for n in PATIENTS]},
+        {"label": BY_IMAGE, "StudyInstanceUID": PATIENTS},
+        {"label": BY_IMAGE, "lesion_id": range(12), "patient_id": PATIENTS},
+    ],
+)
+def test_a_column_that_may_name_patients_is_never_ignored(many, columns):
+    heading = list(columns)[-1]
+    with pytest.raises(InputError, match=rf"--group-column \(group_column=\).*{heading}$"):
+        many(**columns)
+    assert many({"group_column": heading}, **columns).groups.tolist() == PATIENTS
+    assert many({"group_column": "none"}, **columns).groups is None
+
+
+@pytest.mark.parametrize("heading", ["group", "patient", "code"])
+def test_a_group_on_first_rows_only_is_refused(many, heading):
+    with pytest.raises(InputError, match="--group-column"):
+        many(label=BY_PATIENT, **{heading: ["" if n % 2 else f"P{n}" for n in range(12)]})
+
+
+def test_ordinary_columns_need_no_flag(many):
+    notes = ["", "blurry", *[""] * 9, "dark"]
+    others = {"width": [640, 800, 512] * 4, "bytes": range(12), "eye": "LLRR" * 3, "note": notes}
+    dataset = many(label=BY_IMAGE, number="01" * 6, **others)
+    assert (dataset.y.tolist(), dataset.groups) == ([0, 1] * 6, None)
 
 
 def test_options_name_the_columns(read, cli, tmp_path):
-    with pytest.warns(InputWarning, match="not used: patient_id.*--group-column"):
-        assert read("file,label,patient_id\na,x,p\nb,y,q\nc,y,p\n").groups is None
     content = "Bild,Befund,label,Patient ID\na,x,1,p\nb,y,1,q\nc,y,1,p\n"
     options = {"file_column": "bild", "label_column": "Befund", "group_column": "patient_id"}
-    with pytest.warns(InputWarning, match=r"not used: label\."):
-        dataset = read(content, **options)
+    dataset = read(content, **options)
     assert (dataset.classes, dataset.groups.tolist()) == (["x", "y"], [0, 1, 0])
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     assert "2 classes, 2 groups" in cli("check", tmp_path, *flags)[1]
@@ -185,9 +315,28 @@ def test_options_name_the_columns(read, cli, tmp_path):
         load_dataset(tmp_path / "img", group_column="patient")
 
 
-def test_rows_with_no_group_are_named(read):
-    with pytest.warns(InputWarning, match="no group.*\n  row 3$"):
-        assert read("file,label,group\na,x,p\nb,y,\nc,y,p\n").groups.tolist() == [0, 1, 0]
+def test_json_lines(read):
+    rows = zip("abc", [["007", "café"], ["ant"], ["007"]], strict=True)
+    lines = (json.dumps({"file_name": f"img/{name}.png", "tags": tags}) for name, tags in rows)
+    dataset = read("\n".join(lines), "metadata.jsonl")
+    assert (dataset.classes, dataset.y.tolist()) == TRUTH
+
+
+def test_a_list_with_no_header(tmp_path):
+    write_images(tmp_path, ["0.jpg", "1.jpg", "my cat.jpg"])
+    (tmp_path / "val.txt").write_text("1.jpg 0\n0.jpg 1\nmy cat.jpg  tabby cat\n")
+    assert load_dataset(tmp_path).labels.tolist() == ["1", "0", "tabby cat"]
+
+
+def test_garbled_file_names_stop_the_reading(tmp_path):
+    names = [*(f"{n}.png" for n in range(30)), "кот.png"]
+    rows = (f"{name},{'xy'[n % 2]}" for n, name in enumerate(names))
+    content = "\n".join(["file,label", *rows]).encode("cp1251")
+    (write_images(tmp_path, names) / "labels.csv").write_bytes(content)
+    refusal = pytest.raises(InputError, match=r"1 rows name no image, and 1 images.*--encoding")
+    with pytest.warns(InputWarning, match="not UTF-8"), refusal:
+        load_dataset(tmp_path)
+    assert len(load_dataset(tmp_path, encoding="cp1251")) == 31
 
 
 def test_a_legacy_encoding_is_named(read):
@@ -221,7 +370,7 @@ def test_a_sheet_is_read_as_it_is_shown(sheet, tmp_path):
 def test_cells_with_no_value_are_named(sheet, tmp_path, value, cause):
     sheet["B5"] = value
     sheet.parent.save(tmp_path / "labels.xlsx")
-    with pytest.raises(InputError, match=f"row 5: label is {cause}"):
+    with pytest.raises(InputError, match=f"row 5 of labels.xlsx: label is {cause}"):
         load_dataset(tmp_path)
 
 
@@ -234,13 +383,37 @@ def rewrite(path, old, new):
             book.writestr(name, content.replace(old, new))
 
 
-@pytest.mark.filterwarnings("ignore::bowlab.InputWarning")
 @pytest.mark.parametrize(("stored", "classes"), [(b"y", ["7", "x", "y"]), (b"", ["7", "x"])])
 def test_a_formula_gives_its_stored_value(sheet, tmp_path, stored, classes):
     sheet["B5"] = "=B4"
     sheet.parent.save(path := tmp_path / "labels.xlsx")
     rewrite(path, b'"B5"><f>B4</f>', b'"B5" t="str"><f>B4</f><v>' + stored + b"</v>")
-    assert load_dataset(tmp_path).classes == classes
+    rewrite(path, b' fullCalcOnLoad="1"', b"")
+    assert load_dataset(tmp_path, separator=";").classes == classes
+
+
+def test_the_zero_of_a_program_that_cannot_calculate_is_no_label(sheet, tmp_path):
+    sheet["B5"] = "=B4"
+    sheet.parent.save(path := tmp_path / "labels.xlsx")
+    rewrite(path, b"<f>B4</f>", b"<f>B4</f><v>0</v>")  # as XlsxWriter stores it
+    with pytest.raises(InputError, match=r"row 5 .* a formula that was saved without its value"):
+        load_dataset(tmp_path)
+    rewrite(path, b' fullCalcOnLoad="1"', b"")  # as Excel stores a true 0
+    assert load_dataset(tmp_path).classes == ["0", "7", "x"]
+
+
+def test_strict_open_xml_escapes_and_a_far_cell(sheet, tmp_path):
+    sheet["B5"], sheet["J100000"].number_format = "x_x000D_", "0.00"
+    sheet.parent.save(path := tmp_path / "labels.xlsx")
+    for part in (b"spreadsheetml", b"officeDocument"):
+        usual = b"http://schemas.openxmlformats.org/" + part + b"/2006/"
+        rewrite(path, usual, b"http://purl.oclc.org/ooxml/" + part + b"/")
+    tracemalloc.start()
+    try:
+        assert load_dataset(tmp_path).classes == ["7", "x"]
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("damage", [(b"</sheetData>", b""), (b'sheetId="1"', b'sheetId="x"')])
@@ -260,7 +433,7 @@ def test_images_of_one_name_are_told_apart_by_their_paths(tmp_path):
 
 def test_unmatched_rows_are_counted_past_the_first(read, cli, tmp_path):
     with pytest.warns(InputWarning, match="and 960 more$"):
-        dataset = read(CLEAN + "".join(f"gone{n}.png,NA\n" for n in range(1000)))
+        dataset = read(CLEAN + "".join(f"gone{n}.png,ant\n" for n in range(1000)))
     assert len(dataset.skipped) == 1000
     assert cli("check", tmp_path)[1].count("gone") == 40
     assert cli("check", tmp_path, "--all")[1].count("gone") == 1000
