@@ -23,7 +23,7 @@ def ticks_of(cells: Collection[str]) -> dict[str, bool | None]:
             values[cell] = float(cell.replace(",", "."))
         except ValueError:
             values[cell] = cell.lower()
-    ticks = {1: True, -1: False} if set(values.values()) <= {1, -1} else _TICKS
+    ticks = _TICKS | {-1: False} if set(values.values()) <= {1, -1} else _TICKS
     return {cell: ticks.get(value) for cell, value in values.items()}
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,9 +20,11 @@ not with --class-level (class_level=)."""
 SPLITS = dict.fromkeys(["train", "training"], "train")
 SPLITS |= dict.fromkeys(["val", "valid", "validation"], "val")
 SPLITS |= dict.fromkeys(["test", "testing", "eval", "evaluation", "holdout"], "test")
+_HELD_OUT = SPLITS.keys() - {"train"}  # which, unlike a train, are seldom classes
 CONTAINER = re.compile(r"(jpeg ?)?images|imgs?|unlabell?ed")  # these three match a name's `words`
-PART = re.compile(r"(.* )?(part|fold|batch|chunk|shard|split|subset|set|images) (\d+|[a-z])")
+PART = re.compile(r"(.* )?(part|fold|batch|chunk|shard|split|(sub)?set|images|disk) (\d+|[a-z])")
 _SPLIT = re.compile(rf"\b({'|'.join(SPLITS)})(?:val)?(?: ?(?:set|data|images|\d+))?\b")
+_NUMBERED_CLASS = re.compile(r"(?i)(c|class|label|category|grade|stage|level|type)[ _-]?\d")
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 Folder = tuple[str, ...]  # its path below the root
@@ -135,8 +137,8 @@ def _split_names(names: Names) -> set[str]:
             if name != rest[-1]:
                 kinds["with subfolders"].add(name)
     paired = {n for kind in kinds.values() if len(set(map(side_of, kind))) > 1 for n in kind}
-    # cat/test/ needs no cat/train/.
-    return paired | {f[-1] for f in names if len(f) > 1 and f[-1].lower() == "test"}
+    ends = Counter(rest[-1] for rest in names.values() if rest)  # cat/test/ needs no cat/train/
+    return paired | {n for n in ends if ends[n] > 1 and n.lower() in _HELD_OUT}
 
 
 def _without_wrappers(names: Names, sides: dict[Folder, str | None]) -> Names:
@@ -164,26 +166,20 @@ def _doubt(names: Names, most_are_loose: bool) -> str:
     """Why the first names may only hold the classes, with the choices; or ""."""
     classes = {rest[0] for rest in names.values() if rest}
     pairs = {(rest[0], rest[1]) for rest in names.values() if len(rest) > 1}
-    inner = {name for _, name in pairs}
-    # p01 in several classes is a patient; but cat in several is the class, and so is 0 or 1.
-    are_patients = _are_numbered(inner) and not (
-        _are_numbered(classes) and len(inner) < len(classes)
-    )
-    if sum(bool(PART.fullmatch(words(name))) for name in classes) > 1:
-        reason = "are numbered like the parts of one collection"
-    elif any(name.lower() in SPLITS.keys() - {"train"} for name in classes) or any(
-        top.lower() == "train" for top, _ in pairs
-    ):
-        reason = "include one side of a split"
-    elif pairs and all(
-        top.lower() == name[0].lower() and name[1:2].isalpha() for top, name in pairs
-    ):
-        reason = "are the initials of their subfolders"
-    elif len(inner) > 1 and len(pairs) >= 1.5 * len(inner) and not are_patients:
-        reason = "hold subfolders of the same names"
-    elif classes and most_are_loose:
-        reason = "hold fewer than half of the images"
-    else:
+    parents, inner = {top.lower() for top, _ in pairs}, {name for _, name in pairs}
+    are_initials = all(top.lower() == n[0].lower() and n[1:2].isalpha() for top, n in pairs)
+    # p01 in several classes is a patient; but cat, grade1 or 0 in several is the class.
+    are_patients = _are_numbered(inner) and not any(map(_NUMBERED_CLASS.match, inner))
+    are_patients &= len(inner) >= len(classes) or not _are_numbered(classes)
+    reasons = {
+        "are numbered like parts": sum(bool(PART.fullmatch(words(c))) for c in classes) > 1,
+        "include a side of a split": _HELD_OUT & {*map(str.lower, classes)} or "train" in parents,
+        "are initials": pairs and are_initials,
+        "hold the same names": len(pairs) >= 1.5 * len(inner) >= 3 and not are_patients,
+        "hold each other's names": any(n in classes - {c} and not n.isdigit() for c, n in pairs),
+        "hold fewer than half of the images": classes and most_are_loose,
+    }
+    if not (reason := next((reason for reason, holds in reasons.items() if holds), "")):
         return ""
     choices = (sorted({f[d] for f in names if len(f) > d}) for d in range(max(map(len, names))))
     return (
@@ -193,7 +189,7 @@ def _doubt(names: Names, most_are_loose: bool) -> str:
 
 
 def _are_numbered(names: set[str]) -> bool:
-    return all(len(name) > 1 and re.search(r"\d", name) for name in names)
+    return all(re.search(r"\d", name) for name in names) and any(len(name) > 1 for name in names)
 
 
 def concept_lists(files: Sequence[Path]) -> dict[Path, Record]:

@@ -82,36 +82,9 @@ def load_dataset(
     headings = {"file": file_column, "label": label_column, "group": group_column}
     options = TableOptions(headings | {"present": present_column}, separator, encoding, keep_na)
     root = locate(name_or_folder)
-    files = visible_files(root)
-    if not (found := only_images(files)):
-        raise InputError(f"{root} holds no images. {LAYOUTS}")
-    masks = find_masks(root, found)
-    images = [path for path in found if path not in masks]
-
-    finder = ImageFinder(root, images)
-    by_folder, doubt = class_folders(root, images, class_level)
-    records = {} if labels else concept_lists(files)
-    if labels:
-        tables = [] if str(labels) == "none" else [Path(labels).expanduser().absolute()]
-    else:
-        tables = [] if records else find_tables(files, finder, options)
-    skipped, reason = [], "is outside the folders of labelled images"
-    if tables:
-        rows, skipped = match_rows(tables, finder, options, skip_unreadable)
-        table = LabelTable(rows, options, is_given=bool(labels))
-        records, reason = table.records(by_folder, doubt), f"has no row in {table.name}"
-    elif separator or set(options.headings.values()) - {"none", None}:
-        raise InputError(f"{root} has no label table for these options. Pass --labels (labels=).")
-    elif doubt and not records:
-        raise InputError(f"{root}: {doubt}")
-    elif not records:
-        records = {path: record for path, record in by_folder.items() if record.labels}
-    if not records and allow_unlabelled:
-        records = {path: Record() for path in images}
-    if records:
-        left_out = (path for path in found if path not in records)
-        skipped += [f"{_shown(p, root)} {'is a mask' if p in masks else reason}" for p in left_out]
-
+    records, skipped = _read_labels(
+        root, labels, options, class_level, skip_unreadable, allow_unlabelled
+    )
     dataset = _assemble(root.name, records, use_groups=group_column != "none")
     dataset = replace(dataset, name=true_name(root.name, len(dataset), len(dataset.classes)))
     if max_images is not None:
@@ -140,6 +113,48 @@ def load_dataset(
     is_final = group_near_copies is False or name_or_folder in DEMOS  # whose tiles are disjoint
     dataset = replace(dataset, groups_are_final=is_final)
     return group_copies(dataset) if group_near_copies else dataset
+
+
+def _read_labels(
+    root: Path,
+    labels: str | os.PathLike[str] | None,
+    options: TableOptions,
+    class_level: int | None,
+    skip_unreadable: bool,
+    allow_unlabelled: bool,
+) -> tuple[dict[Path, Record], list[str]]:
+    """What lists, tables or folders say of each image, and a line on each that is left out."""
+    files = visible_files(root)
+    if not (found := only_images(files)):
+        raise InputError(f"{root} holds no images. {LAYOUTS}")
+    masks = find_masks(root, found)
+    images = [path for path in found if path not in masks]
+
+    finder = ImageFinder(root, images)
+    by_folder, doubt = class_folders(root, images, class_level)
+    records = {} if labels else concept_lists(files)
+    if labels:
+        tables = [] if str(labels) == "none" else [Path(labels).expanduser().absolute()]
+    else:
+        tables = [] if records else find_tables(files, finder, options)
+    skipped: list[str] = []
+    reason = "is outside the folders of labelled images"
+    if tables:
+        rows, skipped = match_rows(tables, finder, options, skip_unreadable)
+        table = LabelTable(rows, options, is_given=bool(labels))
+        records, reason = table.records(by_folder, doubt), f"has no row in {table.name}"
+    elif options.separator or set(options.headings.values()) - {"none", None}:
+        raise InputError(f"{root} has no label table for these options. Pass --labels (labels=).")
+    elif doubt and not records:
+        raise InputError(f"{root}: {doubt}")
+    elif not records:
+        records = {path: record for path, record in by_folder.items() if record.labels}
+    if not records and allow_unlabelled:
+        records = {path: Record() for path in images}
+    if records:
+        left_out = (path for path in found if path not in records)
+        skipped += [f"{_shown(p, root)} {'is a mask' if p in masks else reason}" for p in left_out]
+    return records, skipped
 
 
 def _assemble(name: str, records: dict[Path, Record], use_groups: bool) -> Dataset:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -64,17 +65,19 @@ class ImageFinder:
     """Finds images by any end of their path, with or without a suffix, in any case."""
 
     def __init__(self, root: Path, images: Sequence[Path]) -> None:
-        self.images = images
-        # Keyed by the end of a path, and whether that is all of it below the root.
-        self._exact: dict[tuple[str, bool], list[Path]] = defaultdict(list)
-        self._any_case: dict[tuple[str, bool], list[Path]] = defaultdict(list)
-        for path in images:
-            *folders, file = plain("/".join(path.parts[len(root.parts) :])).split("/")
+        self.root, self.images = root, images
+
+    @cached_property
+    def _endings(self) -> dict[tuple[str, bool], list[tuple[str, Path]]]:
+        """Keyed by the end of a path in lower case, and whether that is all below the root."""
+        endings = defaultdict(list)
+        for path in self.images:
+            *folders, file = plain("/".join(path.parts[len(self.root.parts) :])).split("/")
             for start in range(len(folders) + 1):
                 for name in (file, file.rpartition(".")[0].strip()):
                     ending = "/".join([*folders[start:], name])
-                    self._exact[ending, start == 0].append(path)
-                    self._any_case[ending.casefold(), start == 0].append(path)
+                    endings[ending.casefold(), start == 0].append((ending, path))
+        return endings
 
     def find(self, cell: str) -> list[Path]:
         """The best matches. A path from another machine need only agree below the root."""
@@ -82,8 +85,8 @@ class ImageFinder:
         keys = [("/".join(parts[start:]), True) for start in range(len(parts))]
         keys.insert(1, ("/".join(parts), False))
         for ending, whole in keys:
-            if found := self._any_case.get((ending.casefold(), whole)):
-                return self._exact.get((ending, whole), found)
+            if found := self._endings.get((ending.casefold(), whole)):
+                return [p for spelt, p in found if spelt == ending] or [p for _, p in found]
         return []
 
 
@@ -98,7 +101,7 @@ def find_tables(files: Sequence[Path], finder: ImageFinder, options: TableOption
         # One that is named after an image holds its caption or its boxes.
         if not (re.search("(?i)readme|licen[cs]e|submission", path.name) or finder.find(path.stem)):
             with suppress(InputError), warnings.catch_warnings(action="ignore"):
-                _, file, lines = _read(path, finder, options)
+                _, file, lines = _read(path, finder, options, is_trial=True)
                 names = {"".join(line[file : file + 1]) for _, line in lines}
                 if (
                     4 * sum(map(bool, map(finder.find, names)))
@@ -169,7 +172,9 @@ def _nearest(images: list[Path], table: Path, where: str) -> Path:
     return images[0]
 
 
-def _read(table: Path, finder: ImageFinder, options: TableOptions) -> tuple[list[str], int, Lines]:
+def _read(
+    table: Path, finder: ImageFinder, options: TableOptions, is_trial: bool = False
+) -> tuple[list[str], int, Lines]:
     """Its header, its file column and the rows, under the delimiter that names most images."""
     readings, n_images = [], min(len(finder.images), 1000)
     for grid in read_grids(table, options.encoding):
@@ -192,8 +197,9 @@ def _read(table: Path, finder: ImageFinder, options: TableOptions) -> tuple[list
             f"No column of {table} is headed {options.headings.get('file') or 'file'}, or names "
             "these images. Name the one that does with --file-column (file_column=)."
         )
-    if len(readings) > 1 and table.suffix.lower() == ".xlsx":
-        raise InputError(f"{table} has labels on {len(readings)} sheets. Put them all on one.")
+    n_naming = sum(n_named > 0 for (_, n_named, _), *_ in readings)
+    if n_naming > 1 and table.suffix.lower() == ".xlsx" and not is_trial:
+        raise InputError(f"{table} has labels on {n_naming} sheets. Put them all on one.")
     *_, above, given, file, lines = max(readings, key=lambda reading: reading[:2])
     header = [re.sub(r"^Unnamed: \d+$", "", name) for name in given]  # pandas' row numbers
     header = header[: max(file, *(c for c, name in enumerate(given) if name)) + 1]

@@ -416,6 +416,17 @@ def test_strict_open_xml_escapes_and_a_far_cell(sheet, tmp_path):
         tracemalloc.stop()
 
 
+def test_labels_on_two_sheets_are_refused_but_a_legend_is_not(sheet, tmp_path):
+    other = sheet.parent.create_sheet()
+    other.append(["id", "meaning"])
+    sheet.parent.save(tmp_path / "study.xlsx")
+    assert load_dataset(tmp_path).classes == ["7", "x"]
+    other.append(["a.png", "y"])
+    sheet.parent.save(tmp_path / "study.xlsx")
+    with pytest.raises(InputError, match="labels on 2 sheets"):
+        load_dataset(tmp_path)
+
+
 @pytest.mark.parametrize("damage", [(b"</sheetData>", b""), (b'sheetId="1"', b'sheetId="x"')])
 def test_a_damaged_workbook(sheet, tmp_path, damage):
     sheet.parent.save(path := tmp_path / "labels.xlsx")
