@@ -54,8 +54,7 @@ def main(options: Namespace) -> int:
     model = None
     try:
         train, test = _split(dataset, options.seed)
-        found = evaluate(model := fit(train), test)
-        test = found.dataset
+        found = evaluate(model := fit(train), test, is_held_out=True)
         print(f"{title(dataset.name)}, {len(test):,} held-out images ({len(train):,} to train):")
         print(f"  {found}\n  {_baseline(train, test)}", flush=True)
     except TooFewGroups as error:

@@ -119,7 +119,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         warn_of_rare(truth, names.tolist())
         self._fits_that_fit(len(images))
         if group_copies:
-            groups = with_copies(images, truth.argmax(axis=1) if y.ndim == 1 else None, groups)
+            groups = with_copies(images, groups)
         training_folds(truth, groups, seed)  # too few groups are refused now, not after the k-means
         own = words_from is None
         plans = plan_ensemble(

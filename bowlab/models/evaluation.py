@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bowlab.core.errors import InputError, listing
 from bowlab.models.ensemble import CodebookEnsemble
-from bowlab.models.splits import SEEN, TooFewGroups
+from bowlab.models.splits import SEEN
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
@@ -93,10 +93,11 @@ class Evaluation:
         return "; ".join(lines + by_class + self.remarks)
 
 
-def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
+def evaluate(model: CodebookEnsemble, dataset: Dataset, *, is_held_out: bool = False) -> Evaluation:
     """Classify the images that the model has not seen. Classes are matched by name.
 
-    What it trained on is left out, with its copies and the rest of its group.
+    What it trained on is left out, with its copies and the rest of its group. `is_held_out` says
+    that `split_dataset` has done that already, from more than the model knows of its images.
 
     >>> from bowlab import load_dataset, split_dataset
     >>> train, test = split_dataset(load_dataset("demo-textures"))
@@ -121,9 +122,10 @@ def evaluate(model: CodebookEnsemble, dataset: Dataset) -> Evaluation:
             f"{dataset.name} is not labelled with the model's classes:{listing(known)}"
         )
     dataset = group_copies(dataset)
-    if (seen := model.trained_on(dataset.paths, dataset.groups)).all():
-        raise TooFewGroups(f"Each image of {dataset.name} {SEEN}. Use other images.")
-    dataset = dataset.leaving_out(seen, SEEN)
+    if not is_held_out:
+        if (seen := model.trained_on(dataset.paths, dataset.groups)).all():
+            raise InputError(f"Each image of {dataset.name} {SEEN}. Use other images.")
+        dataset = dataset.leaving_out(seen, SEEN)
     remarks = [_UNCHECKED[model.seen_.by]] if model.seen_.by in _UNCHECKED else []
     if trained := sum(line.endswith(SEEN) for line in dataset.skipped):
         remarks.append(f"{trained:,} more are left out, since each {SEEN}")

@@ -1,5 +1,6 @@
 """Groups of copies, which must stay on one side of every split and fold."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import Entry, cached, cached_tasks, digest
@@ -28,27 +30,26 @@ def group_copies(dataset: Dataset) -> Dataset:
     """
     if dataset.groups_are_final:
         return dataset
-    groups = with_copies(dataset.paths, dataset.y if dataset.y.ndim == 1 else None, dataset.groups)
+    groups = with_copies(dataset.paths, dataset.groups)
     return replace(dataset, groups=groups, groups_are_final=True)
 
 
-def with_copies(
-    images: Sequence[ImageLike], y: NDArray[np.intp] | None, groups: ArrayLike | None
-) -> Any:
-    """`groups`, joined wherever two hold copies. Runs are looked for within each class of `y`."""
+def with_copies(images: Sequence[ImageLike], groups: ArrayLike | None = None) -> Any:
+    """`groups`, joined wherever two hold copies. Runs are looked for within each folder."""
     n = len(images)
     if groups is not None and np.shape(groups) != (n,):
         raise InputError(f"groups must name one group for each of the {n} images.")
     given = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
     pixels = [fact.pixels for fact in require_readable(images)]
-    classes = np.zeros(n, np.intp) if y is None else y
+    homes = ["" if isinstance(image, np.ndarray) else os.path.dirname(image) for image in images]
+    folders = pd.factorize(np.array(homes))[0]
 
     def find(_: list[int]) -> list[Entry]:
         thumbnails, looks = _glances(images, pixels)
         found = joined(given, join_alike(thumbnails, np.unique(pixels, return_inverse=True)[1]))
-        return [{"groups": joined(found, runs_of(looks, classes, found))}]
+        return [{"groups": joined(found, runs_of(looks, folders, found))}]
 
-    ((_, entry),) = cached("copies", [digest(pixels, classes, given)], find)
+    ((_, entry),) = cached("copies", [digest(pixels, folders, given)], find)
     return groups if entry["groups"].max() == given.max() else entry["groups"]
 
 

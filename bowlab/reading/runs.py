@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 _REACH = 3  # files this far apart are still neighbours
 _FILES_PER_RUN = 10  # on average, at least: files beyond reach are often alike too
-_ALIKE = 0.35  # of the distance between unrelated images of the class
+_ALIKE = 0.35  # of the distance between unrelated images of the folder
 _EXCESS = 0.12  # of the images; collections of unrelated photographs have about a twentieth
 
 
@@ -24,16 +24,16 @@ def look_of(small: NDArray[np.float32]) -> NDArray[np.float64]:
 
 
 def runs_of(
-    looks: NDArray[np.float64], classes: NDArray[np.intp], groups: NDArray[np.intp]
+    looks: NDArray[np.float64], folders: NDArray[np.intp], groups: NDArray[np.intp]
 ) -> NDArray[np.intp]:
-    """Each row's run within its class, named by its first row.
+    """Each row's run within its folder, named by its first row.
 
     There are runs only if far more images than by chance are likest to a neighbouring file that
     `groups` would let a split part from them.
     """
     runs, found, by_chance = np.arange(len(looks)), 0, 0.0
-    for label in np.unique(classes):
-        if len(rows := np.flatnonzero(classes == label)) > 1:
+    for folder in np.unique(folders):
+        if len(rows := np.flatnonzero(folders == folder)) > 1:
             own = (looks[rows] - looks[rows].mean(axis=0)) / (looks[rows].std(axis=0) + 1e-6)
             group, likest = groups[rows], _likest(own)
             is_neighbour = abs(likest - np.arange(len(rows))) <= _REACH

@@ -67,20 +67,20 @@ def test_each_kind_of_copy_is_found(kind, n_subjects):
     originals = [subject(seed) for seed in range(n_subjects)]
     images = [*map(np.array, originals + [COPIES[kind](one) for one in originals])]
     order = np.random.default_rng(0).permutation(len(images))
-    found = with_copies([images[i] for i in order], None, None)
+    found = with_copies([images[i] for i in order])
     assert partition(found) == partition(order % n_subjects)
 
 
 @pytest.mark.parametrize("n", [2, 10, 60])
 @pytest.mark.parametrize("shared", [0, 1.4])
 def test_unrelated_images_stay_apart(n, shared):
-    assert with_copies([np.array(subject(seed, shared)) for seed in range(n)], None, None) is None
+    assert with_copies([np.array(subject(seed, shared)) for seed in range(n)]) is None
 
 
 def test_a_set_of_many_copies_is_one_group():
     many = [recompressed(subject(0), q) for q in range(30, 90, 2)]
     many += [recompressed(COPIES["shifted"](subject(0)), q) for q in range(30, 90, 2)]
-    found = with_copies([*map(np.array, many + [subject(s) for s in range(1, 30)])], None, None)
+    found = with_copies([*map(np.array, many + [subject(s) for s in range(1, 30)])])
     assert found.tolist() == [0] * 60 + list(range(1, 30))
 
 
@@ -201,10 +201,10 @@ def test_neighbours_that_share_only_a_look_are_a_run():
     grain = np.geomspace(0.5, 6, 12)[random.permutation(12)]
     images = [gaussian_filter(random.normal(size=(64, 64)), grain[run]) for run in runs]
     images = [(128 + 40 * image / image.std()).clip(0, 255).astype(np.uint8) for image in images]
-    found = with_copies(images, None, None)
+    found = with_copies(images)
     assert np.mean(np.diff(found)[np.diff(runs) == 0] == 0) > 0.9 and len(set(found)) > 5
     shuffled = [images[row] for row in random.permutation(96)]
-    assert len(set(with_copies(shuffled, None, np.arange(96)))) > 90
+    assert len(set(with_copies(shuffled, np.arange(96)))) > 90
 
 
 def test_real_steel_has_runs_and_real_scenes_stay_apart(real):
