@@ -7,6 +7,8 @@ from functools import partial
 
 import faiss
 import numpy as np
+from bowlab.codebooks.poolers import Histogram
+from bowlab.codebooks.quantiser import Quantiser
 from scipy.spatial import KDTree
 from sklearn.metrics import pairwise_distances_argmin
 
@@ -14,8 +16,6 @@ import bowlab
 from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
 from bowlab.codebooks import words as learning
-from bowlab.codebooks.poolers import Histogram
-from bowlab.codebooks.quantiser import Quantiser
 from bowlab.kernels.compiled import FEATURES
 from bowlab.kernels.product import BY_BYTES
 from bowlab.models.diversity import PAPER_SIFT

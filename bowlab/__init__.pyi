@@ -1,11 +1,11 @@
+from .codebooks.assignment import nearest_words as nearest_words
 from .codebooks.bags import encode_images as encode_images
 from .codebooks.codebook import Codebook as Codebook
 from .codebooks.coverage import measure_coverage as measure_coverage
-from .codebooks.encoder import encode as encode
-from .codebooks.encoder import nearest_words as nearest_words
 from .codebooks.encodings import VLAD as VLAD
 from .codebooks.encodings import FisherVector as FisherVector
 from .codebooks.encodings import Histogram as Histogram
+from .codebooks.encodings import encode as encode
 from .codebooks.plans import CodebookPlan as CodebookPlan
 from .codebooks.plans import learn_codebooks as learn_codebooks
 from .codebooks.plans import learn_words as learn_words

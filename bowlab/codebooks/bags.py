@@ -1,17 +1,16 @@
 """From images to bags. Descriptors are cheaper to recompute than to store, so none is kept."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.codebooks.codebook import Codebook, describers_of, words_key
-from bowlab.codebooks.encoder import Encoder
-from bowlab.codebooks.encodings import Encoding, as_encoding, for_length, warn_if_uniform
+from bowlab.codebooks.encodings import Encoder, Encoding, as_encoding, for_length, warn_if_uniform
 from bowlab.codebooks.vectors import as_vectors
-from bowlab.core.cache import Entry, cached, digest
+from bowlab.core.cache import Entry, digest, running_job, store_rows, stored_rows
 from bowlab.core.errors import listing, warn
 from bowlab.core.identity import identity
 from bowlab.core.memory import how_many_fit
@@ -20,9 +19,8 @@ from bowlab.descriptors.protocol import Describer, warn_if_not_pictures
 from bowlab.reading.images import ImageLike, UnreadableImage
 from bowlab.reading.survey import as_images, content_key, name_of, require_readable
 
-WIDEST_CACHED = 12_000  # numbers to a bag; wider ones would fill a disk
 
-
+@running_job()
 def encode_images(
     images: Iterable[ImageLike],
     codebooks: Iterable[Codebook],
@@ -34,7 +32,7 @@ def encode_images(
 ) -> list[NDArray[np.float32]]:
     """For each codebook, the bags (images, words) of paths or arrays; see `encode`.
 
-    Each image is read and described once for all the codebooks. Bags are cached as they come.
+    Each image is read and described once for all the codebooks. Each bag is cached as it comes.
 
     >>> noise = np.random.default_rng(0).random((3, 60, 60))
     >>> [bags.shape for bags in encode_images(noise, [Codebook(np.eye(5, 128) * 512)])]
@@ -43,7 +41,7 @@ def encode_images(
     images, codebooks = as_images(images), list(codebooks)
     encoding = as_encoding(encoding, sigma, pooling)
     encoder_for = partial(make_encoder, encoding, pyramid)
-    widths = [encoder_for(book).width for book in codebooks]
+    widths = [len(encoder_for(book).blank()) for book in codebooks]
     for codebook in codebooks[:1]:
         warn_if_uniform(encoding, codebook.words)
     warn_if_not_pictures(images)
@@ -51,28 +49,31 @@ def encode_images(
     contents = [content_key(image) for image in images]
     if not all(contents):
         require_readable(images)
-    parts = chunks(len(images))
-    part_keys = [digest(contents[part]) for part in parts]
     jobs, method = list(zip(codebooks, describers_of(codebooks), strict=True)), identity(encoding)
-    book_keys = [digest(words_key(book), how.key, method, int(pyramid)) for book, how in jobs]
-    pairs = list(np.ndindex(len(parts), len(codebooks)))
-
-    def compute(todo: list[int]) -> Iterator[Entry]:
-        tasks = [
-            partial(_encode_chunk, images[parts[part]], [jobs[b] for _, b in group], encoder_for)
-            for part, group in groupby((pairs[index] for index in todo), key=lambda pair: pair[0])
-        ]
-        for entries in run_tasks(tasks, "Encoding images"):
-            yield from entries
-
+    series = [digest(words_key(book), how.key, method, int(pyramid)) for book, how in jobs]
     bags = [np.empty((len(images), width), np.float32) for width in widths]
     blank = {how: np.zeros(len(images), bool) for _, how in jobs}
-    keys = [digest(part_keys[part], book_keys[book]) for part, book in pairs]
+    missing = np.ones((len(jobs), len(images)), bool)
+
+    def fill(book: int, rows: Any, entry: Entry) -> None:
+        bags[book][rows], blank[jobs[book][1]][rows] = entry["bags"], entry["blank"]
+        missing[book, rows] = False
+
+    for book, name in enumerate(series):
+        for rows, entry in stored_rows("bags", name, contents):
+            fill(book, rows, entry)
+    todo = np.flatnonzero(missing.any(axis=0))
+    parts = [(todo[c], missing[:, todo[c]].any(axis=1).nonzero()[0]) for c in chunks(len(todo))]
+    tasks = [
+        partial(_encode_chunk, [images[i] for i in part], [jobs[b] for b in books], encoder_for)
+        for part, books in parts
+    ]
     try:
-        for index, entry in cached("bags", keys, compute, max(widths, default=0) <= WIDEST_CACHED):
-            part, book = pairs[index]
-            bags[book][parts[part]] = entry["bags"]
-            blank[jobs[book][1]][parts[part]] = entry["blank"]
+        made: Any = run_tasks(tasks, "Encoding images") if tasks else []
+        for (part, books), entries in zip(parts, made, strict=True):
+            for book, entry in zip(books, entries, strict=True):
+                store_rows("bags", series[book], [contents[i] for i in part], entry)
+                fill(book, part, entry)
     except UnreadableImage:
         require_readable(images)  # names all of them, not just the first
         raise
@@ -108,7 +109,7 @@ def _encode_chunk(
     encoder_for: Callable[[Codebook], Encoder],
 ) -> list[Entry]:
     encoders = [encoder_for(book) for book, _ in jobs]
-    bags = [np.zeros((len(images), encoder.width), np.float32) for encoder in encoders]
+    bags = [np.tile(encoder.blank(), (len(images), 1)) for encoder in encoders]
     blank = np.empty((len(jobs), len(images)), bool)
     for how in dict.fromkeys(how for _, how in jobs):
         books = {index: book for index, (book, own) in enumerate(jobs) if own == how}

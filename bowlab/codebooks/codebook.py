@@ -8,22 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.codebooks.projection import Projection
-from bowlab.codebooks.vectors import as_mixture, as_vectors, usual_length
-from bowlab.codebooks.words import Mixture
+from bowlab.codebooks.vectors import Mixture, as_mixture, as_vectors, usual_length
+from bowlab.codebooks.words import SIFTS
 from bowlab.core.cache import Entry, digest
 from bowlab.core.errors import InputError
 from bowlab.core.parts import extra, label, part_name
 from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
-from bowlab.descriptors.keypoint_sift import KeypointSIFT
 from bowlab.descriptors.protocol import Describer, Descriptor, as_descriptor, stated_length
-from bowlab.descriptors.pyramid_sift import PyramidSIFT
 from bowlab.kernels.sift import LENGTH
 from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.reading.pixels import MAX_SIDE, shrunk_shape
 from bowlab.reading.survey import as_images, require_readable
 
-SCALED = DenseSIFT, PyramidSIFT, KeypointSIFT, DeepPatches  # to length 512
+SCALED = *SIFTS, DeepPatches  # to length 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,8 +121,8 @@ def from_arrays(arrays: Entry) -> dict[str, Any]:
     if "length" in arrays:
         parts["length"] = float(arrays["length"])
     if "axes" in arrays:
-        switches = bool(arrays["whiten"]), bool(arrays["with_xy"])
-        parts["projection"] = Projection(arrays["mean"], arrays["axes"], *switches)
+        settings = [arrays[name].item() for name in ("whiten", "with_xy", "byte_scale")]
+        parts["projection"] = Projection(arrays["mean"], arrays["axes"], *settings)
     if "variances" in arrays:
         parts["mixture"] = Mixture(arrays["variances"], arrays["weights"])
     return parts

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bowlab.codebooks.assignment import Quantiser
 from bowlab.codebooks.codebook import Codebook, describers_of, words_key
-from bowlab.codebooks.quantiser import Quantiser
 from bowlab.codebooks.sampling import Population, draw
 from bowlab.codebooks.vectors import as_vectors
-from bowlab.codebooks.words import first_distinct, is_byte_sift, refine
+from bowlab.codebooks.words import first_distinct, may_be_whole, refine
 from bowlab.core.cache import VERSIONS, Entry, cached, digest
 from bowlab.core.errors import InputError, check_integer
 from bowlab.core.parallel import run_tasks
@@ -57,8 +57,7 @@ def measure_coverage(
         tasks = [partial(_measure, *pair) for pair in zip(books, samples, strict=True)]
         return run_tasks(tasks, "Measuring coverage")
 
-    entries = dict(cached("coverage", keys, compute))
-    rows = [entries[index]["row"] for index in range(len(keys))]
+    rows = [entry["row"] for entry in cached("coverage", keys, compute)]
     return pd.DataFrame(rows, columns=["error", "own_error", "excess_error", "words_used"])
 
 
@@ -74,7 +73,8 @@ def _measure(codebook: Codebook, sample: NDArray[Any]) -> Entry:
             f"the codebook's {len(codebook):,} words. Use more images, or raise n_points."
         )
     method = "random" if codebook.method == "random" else "kmeans"
-    own, _ = refine(learning, start, method, whole=is_byte_sift(codebook.descriptor, sample))
+    whole = may_be_whole(codebook.descriptor, codebook.projection, sample)
+    own, _ = refine(learning, start, method, whole=whole)
     (error, used), (own_error, _) = _quantise(probes, codebook.words), _quantise(probes, own)
     return {"row": np.array([error, own_error, error / max(own_error, 1e-9) - 1, used])}
 

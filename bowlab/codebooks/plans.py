@@ -13,7 +13,7 @@ from bowlab.codebooks.codebook import Codebook, describers_of, from_arrays, to_a
 from bowlab.codebooks.projection import fit_projection
 from bowlab.codebooks.sampling import Population, draw
 from bowlab.codebooks.vectors import as_vectors, usual_length
-from bowlab.codebooks.words import METHODS, first_distinct, is_byte_sift, refine
+from bowlab.codebooks.words import METHODS, first_distinct, may_be_whole, refine
 from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.errors import InputError, check_choice, check_integer, check_switch
 from bowlab.core.parallel import run_tasks
@@ -43,6 +43,7 @@ class WordSettings:
     n_components: int | None = None
     whiten: bool = False
     with_xy: bool = False
+    in_bytes: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -63,6 +64,8 @@ class CodebookPlan(WordSettings):
     whiten : give the components about equal variance, and each descriptor length 512.
     with_xy : append each descriptor's position, so that words belong to a part of the image.
         Descriptors are scaled to about length 512, and the image's width counts as much.
+    in_bytes : scale the projected descriptors to fill a byte, around 128, and round them. Words and
+        a `sigma` are then in those units. With "random" or "kmeans", matching is far quicker.
     """
 
     images: Sequence[ImageLike]
@@ -76,8 +79,8 @@ class CodebookPlan(WordSettings):
         check_integer("n_points", self.n_points)
         check_integer("random_state", self.random_state, minimum=0)
         check_choice("method", self.method, METHODS)
-        check_switch("whiten", self.whiten)
-        check_switch("with_xy", self.with_xy)
+        for name in ("whiten", "with_xy", "in_bytes"):
+            check_switch(name, getattr(self, name))
         if self.n_components is not None:
             check_integer("n_components", self.n_components)
             _check_components(self.n_components, stated_length(self.descriptor))
@@ -91,8 +94,8 @@ class CodebookPlan(WordSettings):
 
     @property
     def _projection(self) -> tuple[Any, ...]:
-        """The arguments of `fit_projection`, or none if none is wanted."""
-        settings = self.n_components, self.whiten, self.with_xy
+        """Its settings, or none if none is wanted."""
+        settings = self.n_components, self.whiten, self.with_xy, self.in_bytes
         return settings if any(settings) else ()
 
     @property
@@ -125,10 +128,10 @@ def learn_codebooks(plans: Iterable[CodebookPlan]) -> list[Codebook]:
     ]
     for plan in plans:
         warn_if_not_pictures(plan.images)
-    entries = dict(cached("codebooks", keys, lambda todo: _learn([jobs[i] for i in todo])))
+    entries = cached("codebooks", keys, lambda todo: _learn([jobs[i] for i in todo]))
     # The caller may go on to change its descriptor's settings.
     copies = {id(plan.descriptor): copy(plan.descriptor) for plan in plans}
-    return [_codebook(p, copies[id(p.descriptor)], entries[index]) for index, p in enumerate(plans)]
+    return [_codebook(p, copies[id(p.descriptor)], e) for p, e in zip(plans, entries, strict=True)]
 
 
 def learn_words(descriptors: ArrayLike, n_words: int = 1000, **settings: Any) -> Codebook:
@@ -199,16 +202,19 @@ def _refine(
     sample: NDArray[Any], start: NDArray[Any], method: str, pca: tuple[Any, ...], descriptor: Any
 ) -> Entry:
     sample, projection = as_vectors("descriptors", sample), None
-    columns = slice(-2 if pca and pca[-1] else None)  # all but the position
+    n_components, whiten, with_xy, in_bytes = pca or [None] * 4
+    columns = slice(-2 if with_xy else None)  # all but the position
     length = usual_length(sample[:, columns], start[:, columns])
     if pca:
-        _check_components(pca[0], sample[:, columns].shape[1])
-        projection = fit_projection(sample[:, columns], *pca, length=length)
+        _check_components(n_components, sample[:, columns].shape[1])
+        projection = fit_projection(sample[:, columns], n_components, whiten, with_xy, length)
+        projection = projection.in_bytes(sample) if in_bytes else projection
         sample, start = projection.apply_to_sample(sample), projection.apply_to_sample(start)
-    words, mixture = refine(sample, start, method, whole=is_byte_sift(descriptor, sample))
-    if projection and (projection.whiten or projection.with_xy):
-        length = LENGTH
-    elif not projection:
+    whole = may_be_whole(descriptor, projection, sample)
+    words, mixture = refine(sample, start.astype(np.float32), method, whole=whole)
+    if projection:
+        length = (LENGTH if whiten or with_xy else length) * (projection.byte_scale or 1)
+    else:
         length = usual_length(sample, words)  # as `encode` finds it
     counts = {"n_points": np.array(len(sample)), "length": np.array(length)}
     return to_arrays(words, projection, mixture) | counts

@@ -1,8 +1,9 @@
 """Uniform samples of descriptors, without ever holding all of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Population:
         shapes = [fact[:2] for fact in require_readable(self.images)]
         by_shape = {shape: how.count(*shape) for shape in set(shapes)}
         if None in by_shape.values():
-            batches = [self.images[part] for part in chunks(len(shapes))]
+            batches = _batches(self.images)
             keys = [digest(list(map(content_key, batch)), how.key) for batch in batches]
             tasks = [partial(_count, batch, how) for batch in batches]
             entries = cached_tasks("images", keys, tasks, "Counting descriptors")
@@ -37,6 +38,15 @@ class Population:
 
     def __len__(self) -> int:
         return int(self.starts[-1])
+
+    def choose(self, size: int, seed: int) -> Iterator[tuple[ImageLike, int, Any, Any]]:
+        """Each image in a sample, its count, the sample's rows that it fills, and with which."""
+        picks = np.random.default_rng(seed).choice(len(self), size, replace=False)
+        rows = np.argsort(picks).astype(np.min_scalar_type(size))
+        bounds = np.searchsorted(picks[rows], self.starts)
+        for i in np.flatnonzero(np.diff(bounds)):
+            own = rows[bounds[i] : bounds[i + 1]]
+            yield self.images[i], self.counts[i], own, np.uint32(picks[own] - self.starts[i])
 
     def bytes_each(self) -> int:
         """The size of one descriptor, from the image that has the fewest."""
@@ -49,12 +59,15 @@ def _count(images: Sequence[ImageLike], how: Describer) -> Entry:
     return {"counts": np.array([len(descriptors) for _, descriptors in how.describe(images)])}
 
 
-class _Wanted(NamedTuple):
-    """One image, and for each sample that wants some of its descriptors, which."""
+class _Piece(NamedTuple):
+    """What one image gives to one sample: its descriptors `picks`, for the sample's `rows`."""
 
-    image: ImageLike
-    n_descriptors: int
-    selections: list[NDArray[np.integer]]
+    sample: int
+    rows: NDArray[np.integer]
+    picks: NDArray[np.integer]
+
+
+_Job = tuple[ImageLike, int, list[_Piece]]  # with the number of descriptors that it should have
 
 
 def draw(samples: Sequence[tuple[Population, int, int]]) -> list[NDArray[Any]]:
@@ -62,54 +75,47 @@ def draw(samples: Sequence[tuple[Population, int, int]]) -> list[NDArray[Any]]:
 
     An image is described once, however many samples want it, and not at all if none does.
     """
-    wanted: dict[tuple[Describer, bool], dict[str, _Wanted]] = defaultdict(dict)
-    places = defaultdict(list)  # for each selection: its sample, and its rows there
-    sizes = [min(size, len(population)) for population, size, _ in samples]
-    for sample, ((population, _, seed), size) in enumerate(zip(samples, sizes, strict=True)):
-        picks = np.random.default_rng(seed).choice(len(population), size, replace=False)
-        rows = np.argsort(picks).astype(np.min_scalar_type(size))
-        picks = picks[rows]
-        bounds = np.searchsorted(picks, population.starts)
-        kind = population.how, population.with_xy
-        for index in np.flatnonzero(np.diff(bounds)):
-            image, part = population.images[index], slice(bounds[index], bounds[index + 1])
-            key = content_key(image)
-            job = wanted[kind].setdefault(key, _Wanted(image, population.counts[index], []))
-            job.selections.append((picks[part] - population.starts[index]).astype(np.uint32))
-            places[kind, key].append((sample, rows[part]))
-
-    tasks, destinations = [], []
-    for kind, jobs in wanted.items():
-        keys = list(jobs)
-        for part in chunks(len(keys)):
-            tasks.append(partial(_pick, [jobs[key] for key in keys[part]], *kind))
-            destinations.append([place for key in keys[part] for place in places[kind, key]])
+    sizes = [min(size, len(source)) for source, size, _ in samples]
+    jobs: dict[tuple[Describer, bool], dict[str, _Job]] = defaultdict(dict)
+    for sample, (source, _, seed) in enumerate(samples):
+        for image, count, rows, picks in source.choose(sizes[sample], seed):
+            job = jobs[source.how, source.with_xy].setdefault(
+                content_key(image), (image, count, [])
+            )
+            job[2].append(_Piece(sample, rows, picks))
+    tasks = [
+        partial(_pick, batch, *kind)
+        for kind, by_image in jobs.items()
+        for batch in _batches(list(by_image.values()))
+    ]
     drawn = [np.empty((0, stated_length(p.how.descriptor) or 0), np.uint8) for p, *_ in samples]
-    for targets, found in zip(destinations, run_tasks(tasks, "Sampling descriptors"), strict=True):
-        for (sample, rows), picked in zip(targets, found, strict=True):
-            so_far = drawn[sample]
-            if not len(so_far):
-                so_far = np.zeros((sizes[sample], picked.shape[1]), picked.dtype)
-            if picked.shape[1] != so_far.shape[1]:
-                name = samples[sample][0].how.name
-                raise InputError(f"{name} gives descriptors of another length for some images.")
-            drawn[sample] = so_far.astype(np.result_type(so_far, picked), copy=False)
-            drawn[sample][rows] = picked
+    for (sample, rows, _), picked in chain.from_iterable(run_tasks(tasks, "Sampling descriptors")):
+        if not len(drawn[sample]):  # only now are their length and type known
+            drawn[sample] = np.zeros((sizes[sample], picked.shape[1]), picked.dtype)
+        if picked.shape[1] != drawn[sample].shape[1]:
+            name = samples[sample][0].how.name
+            raise InputError(f"{name} gives descriptors of another length for some images.")
+        drawn[sample] = drawn[sample].astype(np.result_type(drawn[sample], picked), copy=False)
+        drawn[sample][rows] = picked
     return drawn
 
 
-def _pick(jobs: Sequence[_Wanted], how: Describer, with_xy: bool) -> list[NDArray[Any]]:
+def _batches(items: Sequence[Any]) -> list[Any]:
+    return [items[part] for part in chunks(len(items))]
+
+
+def _pick(jobs: Sequence[_Job], how: Describer, with_xy: bool) -> list[tuple[_Piece, Any]]:
     picked = []
-    described = how.describe([job.image for job in jobs])
-    for job, (positions, descriptors) in zip(jobs, described, strict=True):
-        if len(descriptors) != job.n_descriptors:
+    described = how.describe([image for image, *_ in jobs])
+    for (_, count, pieces), (positions, descriptors) in zip(jobs, described, strict=True):
+        if len(descriptors) != count:
             raise InputError(
                 f"{how.name} gave {len(descriptors)} descriptors for an image that was counted as "
-                f"having {job.n_descriptors}. It must describe an image alike each time: seed it."
+                f"having {count}. It must describe an image alike each time: seed it."
             )
-        if with_xy:
-            descriptors = np.hstack([descriptors, (256 * positions).clip(0, 255).astype(np.uint8)])
-        picked += [descriptors[selection] for selection in job.selections]
+        for piece in pieces:
+            own, places = descriptors[piece.picks], (256 * positions[piece.picks]).clip(0, 255)
+            picked.append((piece, np.hstack([own, places.astype(np.uint8)]) if with_xy else own))
     return picked
 
 

@@ -1,15 +1,21 @@
 """Arrays of descriptors and words, checked and brought to the types that the kernels take."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.codebooks.words import Mixture
 from bowlab.core.errors import InputError
 from bowlab.kernels.sift import DIMENSIONS, LENGTH
 
 _ROUNDING = 0.03  # of a length: descriptors that are stored as bytes miss theirs a little
+
+
+class Mixture(NamedTuple):
+    """What makes words the means of a diagonal Gaussian mixture."""
+
+    variances: NDArray[np.float32]  # (k, d)
+    weights: NDArray[np.float32]  # (k,)
 
 
 def as_vectors(name: str, vectors: ArrayLike) -> NDArray[Any]:

@@ -1,23 +1,21 @@
 """From a sample of descriptors to visual words."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.codebooks.quantiser import Quantiser
+from bowlab.codebooks.assignment import Quantiser
+from bowlab.codebooks.projection import Projection
+from bowlab.codebooks.vectors import Mixture
 from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.keypoint_sift import KeypointSIFT
+from bowlab.descriptors.pyramid_sift import PyramidSIFT
 from bowlab.kernels.encoding import move_points
 
+SIFTS = DenseSIFT, PyramidSIFT, KeypointSIFT
 METHODS = ("random", "kmeans", "minibatch", "gmm")
 KMEANS_ITERATIONS = 20  # on SIFT, five more lower the inertia by about 0.1%
-
-
-class Mixture(NamedTuple):
-    """What makes words the means of a diagonal Gaussian mixture."""
-
-    variances: NDArray[np.float32]  # (k, d)
-    weights: NDArray[np.float32]  # (k,)
 
 
 def refine(
@@ -25,7 +23,7 @@ def refine(
 ) -> tuple[NDArray[np.float32], Mixture | None]:
     """The words that `method` reaches from `start`.
 
-    `whole` keeps "kmeans" to whole numbers; see `is_byte_sift`.
+    `whole` keeps "kmeans" to whole numbers; see `may_be_whole`.
     """
     if method == "random":
         return start, None
@@ -37,9 +35,9 @@ def refine(
     return _gaussians(descriptors, words) if method == "gmm" else (words, None)
 
 
-def is_byte_sift(descriptor: object, sample: NDArray[Any]) -> bool:
+def may_be_whole(descriptor: object, projection: Projection | None, sample: NDArray[Any]) -> bool:
     """Whether words may be whole numbers. Other bytes may be 0 or 1, which rounding would ruin."""
-    return type(descriptor) is DenseSIFT and sample.dtype == np.uint8
+    return sample.dtype == np.uint8 and (type(descriptor) in SIFTS or projection is not None)
 
 
 def first_distinct(descriptors: NDArray[Any], n: int) -> NDArray[np.float32]:

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from bowlab.core.cache import VERSIONS, cache_folder, entry_files
+from bowlab.core.cache import VERSIONS, cache_folder, cache_limit, entry_files
 from bowlab.reading.catalogue import HOW_TO_GET, downloads_folder
 
 
 def main(options: Namespace) -> int:
-    print(f"Cache: {cache_folder()}")
+    print(f"Cache: {cache_folder()}, which keeps up to {cache_limit() / 1e9:g} GB of work")
     for kind in VERSIONS:
         files = entry_files(kind)
         size = sum(path.stat().st_size for path in files) / 1e6

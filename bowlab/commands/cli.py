@@ -121,8 +121,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         warnings.showwarning = show_plainly
         try:
+            from bowlab.core.cache import running_job
+
             _export(options)
-            return int(importlib.import_module(f"bowlab.commands.{options.command}").main(options))
+            command = importlib.import_module(f"bowlab.commands.{options.command}")
+            with running_job():
+                return int(command.main(options))
         except BrokenPipeError:  # as in `bowlab predict ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 1

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from bowlab.core.cache import Entry, digest
+from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.errors import InputError, check_choice, check_integer
 from bowlab.descriptors.network import Network
-from bowlab.descriptors.store import stored
 from bowlab.kernels.sift import LENGTH
 from bowlab.reading.pixels import as_pixels
 
@@ -106,7 +105,7 @@ class DeepPatches:
                 _store(tokens, [keys[index] for index in todo])
             return [_rounded(one) for one in first]
 
-        entries = stored(own, compute)
+        entries = cached("descriptors", own, compute)
         return [self._unpack(e, np.shape(image)) for e, image in zip(entries, images, strict=True)]
 
     def _unpack(self, entry: Entry, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
@@ -138,4 +137,4 @@ def _rounded(tokens: Floats) -> Entry:
 
 
 def _store(tokens: Floats, keys: Sequence[str]) -> None:
-    stored(keys, lambda todo: [_rounded(tokens[index]) for index in todo])
+    cached("descriptors", keys, lambda todo: [_rounded(tokens[index]) for index in todo])

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bowlab.core.cache import VERSIONS, Entry, digest
+from bowlab.core.cache import VERSIONS, Entry, cached, digest
 from bowlab.core.errors import InputError, check_choice, warn
 from bowlab.core.identity import identity
 from bowlab.core.memory import descriptors_that_fit
@@ -16,7 +16,6 @@ from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.keypoint_sift import KeypointSIFT
 from bowlab.descriptors.pyramid_sift import PyramidSIFT
-from bowlab.descriptors.store import stored
 from bowlab.reading.images import ImageLike
 from bowlab.reading.pixels import shrunk_shape
 from bowlab.reading.survey import content_key, load_for_task, require_readable
@@ -101,7 +100,7 @@ class Describer:
         if not getattr(self.descriptor, "worth_caching", False):
             return self._compute(images)
         keys = [digest(content_key(image), VERSIONS["images"], self.key) for image in images]
-        return stored(keys, lambda todo: self._compute([images[index] for index in todo]))
+        return cached("descriptors", keys, lambda todo: self._compute([images[i] for i in todo]))
 
     def _compute(self, images: Sequence[ImageLike]) -> list[Entry]:
         by_path = extra(self.descriptor, "describe_file", "describe")

@@ -26,6 +26,20 @@ def centre_block(block: NDArray[np.generic], centre: NDArray[f32], out: NDArray[
 
 
 @kernel
+def round_to_bytes(block: NDArray[f32], scale: float, length: int, out: Bytes) -> None:
+    """Start `out[i]` with 128 + `scale` x `block[i]`, which is first brought to any `length`."""
+    gains = np.full(len(block), f32(scale))
+    for i in range(len(block) if length else 0):
+        energy = f32(1e-18)
+        for j in range(block.shape[1]):
+            energy += block[i, j] * block[i, j]
+        gains[i] *= f32(length) / np.sqrt(energy)
+    for i, gain in enumerate(gains):
+        for j in range(block.shape[1]):
+            out[i, j] = np.int32(min(larger(block[i, j] * gain + f32(128.5), f32(0)), f32(255)))
+
+
+@kernel
 def _affinities(products: Array, i: int, half_norms: Array, out: Array) -> Any:
     """Put row `i`'s affinities in `out`, and return the largest."""
     best = out.dtype.type(products[i, 0] - half_norms[0])

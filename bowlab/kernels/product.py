@@ -32,13 +32,13 @@ Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
 
 
-def pack_words(words: NDArray[Any]) -> tuple[Ints, Ints]:
+def pack_words(words: Bytes) -> tuple[Ints, Ints]:
     """The words less 128, as (tiles, lanes to a word, words), and their squared lengths."""
     n, length = words.shape
     padded = np.zeros((n + -n % _TILE_WORDS, length + -length % _PER_LANE), _OF_WORD)
     padded[:n, :length] = words.astype(np.int16) - 128  # the instruction wants one side signed
     tiles = padded.view(np.int32).reshape(len(padded) // _TILE_WORDS, _TILE_WORDS, -1)
-    norms = np.square(words.astype(np.int32)).sum(axis=1, dtype=np.int32)
+    norms = np.einsum("ij,ij->i", words, words, dtype=np.int32)
     return np.ascontiguousarray(tiles.swapaxes(1, 2)), norms
 
 

@@ -7,6 +7,8 @@ With signs y, it maximises y.b - b'Kb / 2, where sum(b) = 0 and 0 <= y b <= C. T
 y - Kb. A step raises one coefficient and lowers another by as much.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
@@ -66,7 +68,7 @@ def _ascend(
 def solve(
     matrix: NDArray[f32],
     y: NDArray[np.bool_],
-    rising_C: tuple[float, ...],
+    rising_C: Sequence[float],
     unit_diagonal: bool = True,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Dual coefficients (n, Cs, concepts) and intercepts (Cs, concepts) for `y` (n, concepts).

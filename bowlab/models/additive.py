@@ -1,5 +1,6 @@
 """One calibrated SVM per concept, for kernels that are a dot product of mapped bags."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy.special import expit
 
 from bowlab.core.errors import InputError
 from bowlab.kernels.svm import solve
-from bowlab.models.calibration import Floats, calibrate
-from bowlab.models.thresholds import mean_average_precision
+from bowlab.models.calibration import Floats, Mask, calibrate, search
+from bowlab.models.primal import solve_primal
 
 KERNELS = ("linear", "hellinger", "chi2")
 C_GRID = (0.1, 1.0, 10.0, 100.0)  # over the bags' variance: a fixed C would measure their scale
+GRAM_UP_TO = 5000  # images; see `needs_gram`
+_Fitted = tuple[NDArray[np.float32], Floats, float, Floats]  # weights, intercept, C, and margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +58,27 @@ def variance_of(gram: NDArray[np.float32]) -> float:
 
 
 def fit_additive(
-    bags: NDArray[np.float32], y: NDArray[np.bool_], folds: NDArray[np.intp], kernel: str
+    bags: NDArray[np.float32], y: Mask, folds: NDArray[np.intp], kernel: str
 ) -> tuple[AdditiveDetectors, Floats]:
     """As `fit_detectors`, with only C to choose."""
     features = feature_map(bags, kernel)
+    fit = _fit_on_gram if needs_gram(*features.shape) else _fit_on_rows
+    weights, intercept, C, held_out = fit(features, y, folds)
+    if (y.sum(axis=1) == 1).all():  # one sigmoid for all keeps one-against-rest's winner
+        lines = [calibrate(held_out.ravel(), y.ravel())] * y.shape[1]
+    else:
+        lines = [calibrate(*pair) for pair in zip(held_out.T, y.T, strict=True)]
+    slope, offset = np.transpose(lines)
+    detectors = AdditiveDetectors(weights, intercept, slope, offset, C, kernel)
+    return detectors, expit(slope * held_out + offset)
+
+
+def needs_gram(n_images: int, width: int) -> bool:
+    """Whether the SVMs are found from all pairs' dot products, or from the mapped bags alone."""
+    return n_images <= max(GRAM_UP_TO, 3 * width)
+
+
+def _fit_on_gram(features: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]) -> _Fitted:
     gram = features @ features.T
     variance = variance_of(gram)
     # With an intercept, centring changes no SVM. It keeps the solver's float32 accurate.
@@ -67,25 +87,24 @@ def fit_additive(
     gram -= (means - means.mean())[:, None]
     gram /= variance
 
-    margins, precision = np.empty((len(C_GRID), *y.shape)), np.zeros(len(C_GRID))
-    for fold in np.unique(folds):
-        held, used = folds == fold, folds != fold
-        duals, intercepts = solve(gram[np.ix_(used, used)], y[used], C_GRID, unit_diagonal=False)
-        found = np.tensordot(gram[np.ix_(held, used)], duals.astype(np.float32), 1) + intercepts
-        margins[:, held] = found.swapaxes(0, 1)
-        precision += [mean_average_precision(one[held], y[held]) for one in margins]
+    def margins_of(held: Mask, Cs: Sequence[float]) -> Floats:
+        duals, intercepts = solve(gram[np.ix_(~held, ~held)], y[~held], Cs, unit_diagonal=False)
+        found = np.tensordot(gram[np.ix_(held, ~held)], duals.astype(np.float32), 1) + intercepts
+        return found.swapaxes(0, 1)
 
-    best = int(precision.argmax())
-    held_out = margins[best]
-    if (y.sum(axis=1) == 1).all():  # one sigmoid for all keeps one-against-rest's winner
-        lines = [calibrate(held_out.ravel(), y.ravel())] * y.shape[1]
-    else:
-        lines = [calibrate(*pair) for pair in zip(held_out.T, y.T, strict=True)]
-    slope, offset = np.transpose(lines)
-    duals, (intercept,) = solve(gram, y, (C_GRID[best],), unit_diagonal=False)
+    (C,), held_out = search(margins_of, [C_GRID], y, folds)
+    duals, (intercept,) = solve(gram, y, (C,), unit_diagonal=False)
     dual = duals[:, 0] / variance
-    weights = features.T @ dual.astype(np.float32)
-    detectors = AdditiveDetectors(
-        weights, intercept - means @ dual, slope, offset, C_GRID[best] / variance, kernel
-    )
-    return detectors, expit(slope * held_out + offset)
+    return features.T @ dual.astype(np.float32), intercept - means @ dual, C / variance, held_out
+
+
+def _fit_on_rows(features: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]) -> _Fitted:
+    rows = features.astype(np.float32)
+    variance = float(rows.var(axis=0).sum()) if np.ptp(rows, axis=0).any() else 1.0
+
+    def margins_of(held: Mask, Cs: Sequence[float]) -> list[Floats]:
+        return [rows[held] @ w + b for w, b in solve_primal(rows[~held], y[~held], Cs)]
+
+    (C,), held_out = search(margins_of, [[C / variance for C in C_GRID]], y, folds)
+    ((weights, intercept),) = solve_primal(rows, y, [C])
+    return weights, intercept, C, held_out

@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bowlab.codebooks.bags import encode_images, make_encoder
 from bowlab.codebooks.codebook import Codebook
-from bowlab.codebooks.encoder import pyramid_sides
-from bowlab.codebooks.encodings import Encoding, FisherVector, Histogram, as_encoding
+from bowlab.codebooks.encodings import Encoding, FisherVector, Histogram, as_encoding, pyramid_sides
 from bowlab.codebooks.plans import CodebookPlan, WordSettings, learn_codebooks
 from bowlab.core.errors import InputError
 from bowlab.core.identity import alike
@@ -80,7 +79,7 @@ class BagSettings(WordSettings, BaseEstimator):
         return encode_images(X, books, self.encoding_, pyramid=self.pyramid)
 
     def _width(self, codebook: Codebook) -> int:
-        return int(make_encoder(self.encoding_, self.pyramid, codebook).width)
+        return len(make_encoder(self.encoding_, self.pyramid, codebook).blank())
 
 
 def require_mixture(encoding: Encoding, method: str) -> None:
@@ -115,7 +114,8 @@ class BagOfWords(TransformerMixin, BagSettings):
     encoding : any object with `encode(descriptors, words)`. Without one, `assignment`, `sigma`
         and `pooling` choose one of ours; see `encode`, also for `pyramid`. A name here is the same
         as that `assignment`.
-    n_words, method, n_points, max_side, n_components, whiten, with_xy : see `CodebookPlan`.
+    n_words, method, n_points, max_side, n_components, whiten, with_xy, in_bytes :
+        see `CodebookPlan`.
     codebook : use this one, and learn none. Its descriptor and max_side must be those above.
 
     Attributes

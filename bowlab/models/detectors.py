@@ -1,20 +1,25 @@
-"""One calibrated RBF SVM per concept, all on one kernel matrix."""
+"""One calibrated RBF SVM per concept, all on one kernel matrix or on its approximation."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
 from scipy.special import expit
 
 from bowlab.kernels.svm import solve
-from bowlab.models.calibration import Floats, calibrate
-from bowlab.models.thresholds import mean_average_precision
+from bowlab.models.calibration import Floats, Mask, calibrate, search
+from bowlab.models.primal import solve_primal
 
 C_GRID = (1.0, 10.0, 100.0)
 # Times 1 / median squared distance. Each doubles the last, so its kernel is the last one squared.
 GAMMA_GRID = (0.5, 1.0, 2.0)
 N_FOLDS = 3
+EXACT_UP_TO = 20_000  # images, whose kernel takes 1.6 GB. Beyond, it is known only at landmarks.
+LANDMARKS = 3000
 _BLOCK = 1024  # rows of a kernel that is needed only in passing
 
 Bags = NDArray[np.floating]
@@ -42,7 +47,7 @@ class Detectors:
 
 
 def fit_detectors(
-    bags: NDArray[np.float32], y: NDArray[np.bool_], folds: NDArray[np.intp]
+    bags: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]
 ) -> tuple[Detectors, Floats]:
     """The detectors, and each training image's score from SVMs that did not see it.
 
@@ -50,31 +55,56 @@ def fit_detectors(
     """
     gammas = np.array(GAMMA_GRID) / _median_squared_distance(bags)
     centred = (bags - bags.mean(axis=0)).astype(np.float32)  # keeps float32 distances accurate
-    margins = np.empty((len(gammas), len(C_GRID), *y.shape))
-    precision = np.zeros(margins.shape[:2])
-    for fold in np.unique(folds):
-        held, used = folds == fold, folds != fold
-        kernel = rbf_kernel(centred[used], centred[used], gammas[0])
-        across = rbf_kernel(centred[held], centred[used], gammas[0])
-        for g in range(len(gammas)):
-            if g:
-                kernel *= kernel
-                across *= across
-            duals, intercepts = solve(kernel, y[used], C_GRID)
-            found = np.tensordot(across, duals.astype(np.float32), 1) + intercepts
-            for c in range(len(C_GRID)):
-                margins[g, c, held] = found[:, c]
-                precision[g, c] += mean_average_precision(found[:, c], y[held])
-        del kernel, across  # before the next ones are made
-
-    best = np.unravel_index(precision.argmax(), precision.shape)
-    gamma, C, held_out = float(gammas[best[0]]), C_GRID[best[1]], margins[best]
+    is_exact = len(y) <= EXACT_UP_TO
+    margins_of = partial(_exact_margins if is_exact else _mapped_margins, centred, y)
+    (gamma, C), held_out = search(margins_of, [gammas.tolist(), C_GRID], y, folds)
     slope, offset = np.transpose([calibrate(*pair) for pair in zip(held_out.T, y.T, strict=True)])
-    duals, (intercept,) = solve(rbf_kernel(centred, centred, gamma), y, (C,))
-    dual = duals[:, 0]
-    supports = dual.any(axis=1)
-    detectors = Detectors(bags[supports], dual[supports], intercept, slope, offset, C, gamma)
+    if is_exact:
+        duals, (intercept,) = solve(rbf_kernel(centred, centred, gamma), y, (C,))
+        supports = np.flatnonzero(duals.any(axis=(1, 2)))
+        dual = duals[supports, 0]
+    else:
+        supports, ((dual, intercept),) = _solve_mapped(centred, y, gamma, [C])
+    detectors = Detectors(bags[supports], dual, intercept, slope, offset, C, gamma)
     return detectors, expit(slope * held_out + offset)
+
+
+def _exact_margins(
+    bags: Bags, y: Mask, held: Mask, gammas: Sequence[float], Cs: Sequence[float]
+) -> Iterator[Floats]:
+    kernel = rbf_kernel(bags[~held], bags[~held], gammas[0])
+    across = rbf_kernel(bags[held], bags[~held], gammas[0])
+    for _ in gammas:
+        duals, intercepts = solve(kernel, y[~held], Cs)
+        yield from (np.tensordot(across, duals.astype(np.float32), 1) + intercepts).swapaxes(0, 1)
+        kernel *= kernel
+        across *= across
+
+
+def _mapped_margins(
+    bags: Bags, y: Mask, held: Mask, gammas: Sequence[float], Cs: Sequence[float]
+) -> Iterator[Floats]:
+    used = bags[~held]
+    for gamma in gammas:
+        landmarks, solutions = _solve_mapped(used, y[~held], gamma, Cs)
+        duals, intercepts = zip(*solutions, strict=True)
+        margins = _margins(bags[held], used[landmarks], gamma, np.hstack(duals))
+        yield from np.hsplit(margins + np.concatenate(intercepts), len(Cs))
+
+
+def _solve_mapped(
+    bags: Bags, y: Mask, gamma: float, Cs: Sequence[float]
+) -> tuple[NDArray[np.intp], list[tuple[Floats, Floats]]]:
+    """Linear SVMs on Nyström's map, as the duals of some landmark rows and intercepts, for each C.
+
+    If the landmarks' own kernel is L L', a bag's map is L⁻¹ times its kernel with them.
+    """
+    landmarks = np.random.default_rng(0).permutation(len(bags))[:LANDMARKS]
+    own = rbf_kernel(*[bags[landmarks].astype(float)] * 2, gamma)
+    root = cholesky(own + 1e-4 * np.eye(len(own)), lower=True)  # landmarks may be equal
+    divide = partial(solve_triangular, lower=True, overwrite_b=True, check_finite=False)
+    mapped = divide(root.astype(np.float32), rbf_kernel(bags, bags[landmarks], gamma).T).T
+    return landmarks, [(divide(root, w, "T"), b) for w, b in solve_primal(mapped, y, Cs)]
 
 
 def rbf_kernel(a: Bags, b: Bags, gamma: float) -> NDArray[Any]:

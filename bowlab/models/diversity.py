@@ -12,7 +12,7 @@ from bowlab.core.errors import InputError, check_choice, check_integer
 from bowlab.core.seeds import derive_seed
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.protocol import Descriptor, as_descriptor
-from bowlab.models.members import as_truth, rbf_kernels_that_fit
+from bowlab.models.members import as_truth, svms_that_fit
 from bowlab.models.splits import stratify
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images
@@ -34,6 +34,7 @@ def plan_ensemble(
     descriptor: Descriptor | str | None = PAPER_SIFT,
     vary: Mapping[str, Sequence[Any]] | None = None,
     groups: ArrayLike | None = None,
+    kernel: str = "rbf",
     random_state: int = 0,
     **options: Any,
 ) -> list[CodebookPlan]:
@@ -42,7 +43,8 @@ def plan_ensemble(
     With "random" sampling each member draws from all the images. With "split" each draws from
     its own part of them, and the parts keep the class proportions. `n_points` is per member;
     None means the paper's 250,000 and 1,000,000. `y` is None for images that only give words.
-    Other `options`, such as `max_side`, go to `CodebookPlan`.
+    Other `options`, such as `max_side`, go to `CodebookPlan`. If SVMs with this `kernel` would not
+    fit in memory, that is said now, and not after the k-means.
 
     `vary` makes the members differ in settings of the plan, or of a descriptor that is a
     dataclass. They take the values in turn: ``{"colour": ["grey", "opponent"]}`` gives every
@@ -50,6 +52,7 @@ def plan_ensemble(
     """
     check_choice("sampling", sampling, PAPER_POINTS)
     check_integer("n_members", n_members)
+    check_integer("n_words", n_words)
     images = as_images(images)
     descriptor = PAPER_SIFT if descriptor is None else as_descriptor(descriptor)
     for name, values in (vary or {}).items():
@@ -59,7 +62,7 @@ def plan_ensemble(
         truth = np.ones((len(images), 1), bool)
     else:
         truth = as_truth(y, len(images))
-        rbf_kernels_that_fit(len(images))  # say so now, not after the k-means
+        svms_that_fit(len(images), n_words, truth.shape[1], kernel)
     sources = [images] * n_members
     if sampling == "split":
         parts = stratify(truth, [1] * n_members, groups, derive_seed(random_state, "parts"))

@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from bowlab.codebooks.bags import bags_that_fit, encode_images
-from bowlab.codebooks.encoder import pyramid_sides
-from bowlab.codebooks.encodings import VLAD, FisherVector
+from bowlab.codebooks.encodings import VLAD, FisherVector, pyramid_sides
 from bowlab.codebooks.plans import learn_codebooks
+from bowlab.core.cache import running_job
 from bowlab.core.errors import InputError, check_choice
 from bowlab.core.parallel import CHUNK
 from bowlab.core.seeds import as_seed
@@ -23,7 +23,7 @@ from bowlab.models.additive import KERNELS
 from bowlab.models.bag_of_words import BagSettings, require_mixture
 from bowlab.models.diversity import PAPER_SIFT, plan_ensemble
 from bowlab.models.fusion import Fusion, Rule, fuse
-from bowlab.models.members import Members, rbf_kernels_that_fit, train_members, training_folds
+from bowlab.models.members import Members, svms_that_fit, train_members, training_folds
 from bowlab.models.seen import Seen
 from bowlab.models.splits import warn_of_rare
 from bowlab.models.thresholds import as_indicators, f_measure, mean_class_accuracy
@@ -88,6 +88,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
 
     _is_clone = False
 
+    @running_job()
     def fit(
         self,
         X: Iterable[ImageLike],
@@ -117,7 +118,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             )
         names, truth = _binarise(y, classes, len(images))
         warn_of_rare(truth, names.tolist())
-        self._fits_that_fit(len(images))
+        self._fits_that_fit(*truth.shape)
         if group_copies:
             groups = with_copies(images, groups)
         training_folds(truth, groups, seed)  # too few groups are refused now, not after the k-means
@@ -129,6 +130,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             n_members=self.n_members,
             vary=self.vary,
             groups=groups if own else None,
+            kernel=self.kernel,
             random_state=seed,
             **options,
         )
@@ -223,15 +225,16 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         scores = self.member_scores(X)
         return fuse(scores, self.rule, scores >= self.member_thresholds_[:, None])
 
-    def _fits_that_fit(self, n_images: int) -> int:
+    def _fits_that_fit(self, n_images: int, n_concepts: int = 2) -> int:
         """From about how many numbers will describe an image; `encode_images` knows exactly."""
         options, encoding = self._resolve()
         length = self.n_components or stated_length(options["descriptor"]) or 1
         widths: dict[type, int] = {VLAD: length, FisherVector: 2 * length}
         per_word = widths.get(type(encoding), 1)
         cells = sum(side**2 for side in pyramid_sides(self.pyramid))
-        width = self.n_members * self.n_words * per_word * cells
-        return min(rbf_kernels_that_fit(n_images), bags_that_fit(n_images, width))
+        width = self.n_words * per_word * cells
+        by_bags, held = bags_that_fit(n_images, self.n_members * width), 4 * n_images * width
+        return min(by_bags, svms_that_fit(n_images, width, n_concepts, self.kernel, held))
 
 
 def has_one_numbering(classes: Iterable[Any]) -> bool:

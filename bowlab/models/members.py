@@ -13,8 +13,8 @@ from bowlab.core.cache import Entry, Unkept, cached_tasks, digest
 from bowlab.core.errors import InputError, check_choice
 from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import derive_seed
-from bowlab.models.additive import KERNELS, AdditiveDetectors, fit_additive
-from bowlab.models.detectors import N_FOLDS, Detectors, fit_detectors
+from bowlab.models.additive import KERNELS, AdditiveDetectors, fit_additive, needs_gram
+from bowlab.models.detectors import EXACT_UP_TO, LANDMARKS, N_FOLDS, Detectors, fit_detectors
 from bowlab.models.splits import stratify
 from bowlab.models.thresholds import as_indicators
 
@@ -57,6 +57,10 @@ def train_members(
 
     `kernel` is "rbf", "linear", "hellinger" or "chi2". C, gamma and the calibration come from
     three training folds, the same for every member. RBF members, which are slow, are cached.
+
+    Large sets take shortcuts, by their size alone; see docs/performance.md. Above 10,000 images,
+    one fold chooses C and gamma. Above 20,000, the RBF kernel is approximated by Nyström's map.
+    That, and above 5,000 any other kernel on narrow bags, is solved for the squared hinge loss.
     """
     check_choice("kernel", kernel, ("rbf", *KERNELS))
     matrices = [as_vectors("each member's bags", one) for one in bags]
@@ -69,7 +73,7 @@ def train_members(
         [digest(m, truth, folds) if kernel == "rbf" else Unkept(i) for i, m in enumerate(matrices)],
         [partial(_train, matrix, truth, folds, kernel) for matrix in matrices],
         "Training SVMs",
-        rbf_kernels_that_fit(len(truth)),
+        svms_that_fit(len(truth), max(m.shape[1] for m in matrices), truth.shape[1], kernel),
     )
     held_out = np.array([entry["held_out"] for entry in entries])
     return Members([as_detectors(entry, kernel) for entry in entries], held_out)
@@ -84,9 +88,20 @@ def training_folds(y: NDArray[np.bool_], groups: ArrayLike | None, seed: int) ->
     return stratify(y, [1] * N_FOLDS, groups, derive_seed(seed, "folds"))
 
 
-def rbf_kernels_that_fit(n_images: int) -> int:
-    way_out = f"Train on fewer than these {n_images:,} images (max_images; half need a quarter)"
-    return how_many_fit("The SVMs' kernel matrix", 4 * n_images**2, way_out)
+def svms_that_fit(n_images: int, width: int, n_concepts: int, kernel: str, besides: int = 0) -> int:
+    """How many members can be trained at once, each with so many bytes `besides`."""
+    n, width = n_images, 5 * width if kernel == "chi2" else width
+    if kernel == "rbf":
+        largest = n**2 if n <= EXACT_UP_TO else LANDMARKS * (n + 8 * LANDMARKS)
+        numbers = largest + 4 * n * width
+    elif needs_gram(n, width):
+        numbers = 5 * n**2 // 3 + n * width * (kernel != "linear")  # with a fold's share of it
+    else:
+        numbers = 3 * n * width + 8 * width**2
+    # Margins and duals, and room to load the solvers, which a small set can do without.
+    n_bytes = 4 * numbers + 128 * n * n_concepts + min(20_000 * n, 300_000_000) + besides
+    way_out = f"Train on fewer than these {n:,} images (max_images), or lower n_words"
+    return how_many_fit("Training the SVMs", n_bytes, way_out)
 
 
 def as_truth(y: ArrayLike, n_images: int) -> NDArray[np.bool_]:

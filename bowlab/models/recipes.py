@@ -17,7 +17,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     | {"n_words": 128, "method": "gmm", "assignment": "fisher", "n_components": 80, "pyramid": 1},
     "multiscale": _ONE_LINEAR
     | {"descriptor": "multiscale", "n_words": 512, "assignment": "vlad"}
-    | {"n_components": 100, "whiten": True, "with_xy": True},
+    | {"n_components": 100, "whiten": True, "with_xy": True, "in_bytes": True},
     # VLAD on one word is the patches' mean, centred. More words did worse in validation.
     "dinov2": _ONE_LINEAR
     | {"descriptor": "dinov2", "n_words": 1, "n_points": 25_000, "assignment": "vlad"},

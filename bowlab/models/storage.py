@@ -137,6 +137,9 @@ def _upgraded(header: dict[str, Any], arrays: Entry) -> tuple[dict[str, Any], En
     if header["format_version"] == 1:
         for book in header["codebooks"]:
             book["descriptor"] = DenseSIFT(**book.pop("sift"))
+    if header["format_version"] <= 2:
+        projected = [name.removesuffix("axes") for name in arrays if name.endswith("/axes")]
+        arrays = arrays | {f"{folder}byte_scale": np.array(0.0) for folder in projected}
     if header["format_version"] <= 2 and (settings := header.get("settings")):
         if isinstance(given := settings.get("encoding"), str):
             settings["pooling"] = "max"  # which a name then meant, in any estimator

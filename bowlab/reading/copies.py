@@ -49,7 +49,7 @@ def with_copies(images: Sequence[ImageLike], groups: ArrayLike | None = None) ->
         found = joined(given, join_alike(thumbnails, np.unique(pixels, return_inverse=True)[1]))
         return [{"groups": joined(found, runs_of(looks, folders, found))}]
 
-    ((_, entry),) = cached("copies", [digest(pixels, folders, given)], find)
+    (entry,) = cached("copies", [digest(pixels, folders, given)], find)
     return groups if entry["groups"].max() == given.max() else entry["groups"]
 
 

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.cluster import KMeans
 
 from bowlab import CodebookPlan, DenseSIFT, encode, learn_codebooks, learn_words, nearest_words
-from bowlab.codebooks import quantiser
+from bowlab.codebooks import assignment as quantiser
 from bowlab.codebooks.words import KMEANS_ITERATIONS, first_distinct, refine
 from bowlab.kernels.compiled import ON_X86
 from bowlab.kernels.product import (
@@ -41,7 +41,7 @@ def sift():
 @example(7, 3, MAX_DIMENSIONS, (255,), (255,))
 def test_products_are_numpys(n, k, d, of_points, of_words):
     points, words = some_bytes(of_points, n, d), some_bytes(of_words, k, d)
-    tiles, norms = pack_words(words.astype(np.float32))
+    tiles, norms = pack_words(words)
     rows, products = workspace(tiles)
     multiply(points, tiles, rows, products)
     points, words = points.astype(np.int64), words.astype(np.int64)
@@ -82,7 +82,7 @@ def test_bytes_and_floats_give_the_same_bags(sift, assignment, pooling):
 
 @pytest.mark.skipif(not ON_X86, reason="other processors use BLAS")
 def test_bytes_take_the_integer_product(sift, monkeypatch):
-    monkeypatch.delattr(quantiser.Quantiser, "products")
+    monkeypatch.delattr(quantiser, "products")
     assert nearest_words(sift[:9], sift[:9].astype(float)).tolist() == list(range(9))
     assert encode(sift[:9], sift[:9]).min() > 0.5
 
