@@ -13,7 +13,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from bowlab.models.calibration import Floats
 
-_TOLERANCE = 1e-5  # a step that lowers the loss by a smaller share is the last
+_UNTIL = {"ftol": 1e-5, "gtol": 0}  # a step that lowers the loss by a smaller share is the last
 
 
 def solve_primal(
@@ -29,24 +29,19 @@ def solve_primal(
 
     # The steps are taken in `root @ planes`, where the loss is about as steep in every direction.
     def loss(flat: Floats, root: Floats, C: float) -> tuple[float, Floats]:
-        planes[:] = solve_triangular(root, flat.reshape(planes.shape), check_finite=False)
-        weights, intercepts = planes[:-1].astype(np.float32), planes[-1].astype(np.float32)
+        tried = solve_triangular(root, flat.reshape(len(root), -1), check_finite=False)
+        weights, intercepts = np.vsplit(tried.astype(np.float32), [-1])
         misses = signs * np.maximum(1 - signs * (rows @ weights + intercepts), 0)
         slope = np.vstack([weights - 2 * C * (misses.T @ rows).T, -2 * C * misses.sum(axis=0)])
         total = np.square(weights).sum(dtype=float) / 2 + C * np.square(misses).sum(dtype=float)
         return total, solve_triangular(root, slope, "T", check_finite=False).ravel()
 
     for C in rising_C:
+        # With a little more on the diagonal than float32 may have rounded away.
         curvature = np.diag(np.r_[1 + 1e-4 * C * scatter.diagonal(), 2 * C * len(rows)])
         curvature[:-1, :-1] += 2 * C * scatter
         root = cholesky(curvature, overwrite_a=True)
-        r = minimize(
-            loss,
-            (root @ planes).ravel(),
-            (root, C),
-            "L-BFGS-B",
-            jac=True,
-            options={"ftol": _TOLERANCE, "gtol": 0},
-        )
-        print(C, r.nfev, r.fun)
+        start = (root @ planes).ravel()
+        found = minimize(loss, start, (root, C), "L-BFGS-B", jac=True, options=_UNTIL).x
+        planes = solve_triangular(root, found.reshape(planes.shape))
         yield planes[:-1].astype(np.float32), planes[-1] - mean @ planes[:-1]
