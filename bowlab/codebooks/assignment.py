@@ -48,7 +48,7 @@ class Quantiser:
     """Words, laid out for a kind of product when that is first needed."""
 
     def __init__(self, words: Array, mixture: Mixture | None = None) -> None:
-        self.words, self.mixture = words.astype(np.float32, copy=False), mixture
+        self.words, self.mixture = np.ascontiguousarray(words, np.float32), mixture
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Quantiser, (self.words, self.mixture)  # another processor packs them in another way
@@ -58,8 +58,7 @@ class Quantiser:
         """For the integer product, if the words are bytes."""
         # Arm has no one instruction for that product's plain step, so it stays with BLAS.
         fits = ON_X86 and 0 < self.words.shape[1] <= MAX_DIMENSIONS
-        as_bytes = self.words.clip(0, 255).astype(np.uint8)
-        return pack_words(as_bytes) if fits and np.array_equal(as_bytes, self.words) else None
+        return pack_words(self.words) if fits else None
 
     @cached_property
     def centred(self) -> tuple[Array, Array, Array]:

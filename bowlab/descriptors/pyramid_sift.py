@@ -67,11 +67,15 @@ class PyramidSIFT:
             if rows > len(grey):  # the first level, which the others are then made from
                 grey = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_CUBIC)
             level = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_AREA)
-            points = np.dstack(np.meshgrid(self._line(columns), self._line(rows))).reshape(-1, 2)
-            own = slice(start, start := start + len(points))
-            frames[own, :2] = (points + 0.5) * (width / columns, height / rows) - 0.5
-            frames[own, 2] = self.cell / 3 * height / rows
-            _describe_unblurred(level, points, self.cell, descriptors[own])
+            x, y = (np.arange(r.start, r.stop, r.step) for r in map(self._line, (columns, rows)))
+            points = np.empty((len(y), len(x), 2), np.intp)
+            points[..., 0], points[..., 1] = x, y[:, None]
+            own = slice(start, start := start + len(x) * len(y))
+            grid = frames[own].reshape(len(y), len(x), 3)
+            grid[..., 0] = (x + 0.5) * (width / columns) - 0.5
+            grid[..., 1] = (y[:, None] + 0.5) * (height / rows) - 0.5
+            grid[..., 2] = self.cell / 3 * height / rows
+            _describe_unblurred(level, points.reshape(-1, 2), self.cell, descriptors[own])
         if self.root:
             take_roots(descriptors)
         return frames, descriptors
@@ -92,8 +96,5 @@ def _describe_unblurred(
 ) -> None:
     # Resizing in float32 leaves ripples in proportion to the brightest pixel.
     noise = np.float32(1e-6 * level.max() * cell**2)
-    padded, no_blur = (
-        cv2.copyMakeBorder(level, 0, 0, 0, RUN, cv2.BORDER_CONSTANT),
-        np.ones(1, np.float32),
-    )
-    describe_points(padded, 0, points, no_blur, *cell_filters(cell / 3), noise, out)
+    padded = cv2.copyMakeBorder(level, 0, 0, 0, RUN, cv2.BORDER_CONSTANT)
+    describe_points(padded, 0, points, np.ones(1, np.float32), *cell_filters(cell / 3), noise, out)

@@ -13,7 +13,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from bowlab.kernels.compiled import FEATURES, address, kernel, splat
+from bowlab.kernels.compiled import FEATURES, address, kernel, larger, splat
 
 MAX_DIMENSIONS = 2**15  # each takes less than 2¹⁶ from an affinity, which is an int32
 BY_BYTES = not FEATURES.isdisjoint({"+avx512vnni", "+avxvnni"})
@@ -32,14 +32,26 @@ Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
 
 
-def pack_words(words: Bytes) -> tuple[Ints, Ints]:
-    """The words less 128, as (tiles, lanes to a word, words), and their squared lengths."""
-    n, length = words.shape
-    padded = np.zeros((n + -n % _TILE_WORDS, length + -length % _PER_LANE), _OF_WORD)
-    padded[:n, :length] = words.astype(np.int16) - 128  # the instruction wants one side signed
-    tiles = padded.view(np.int32).reshape(len(padded) // _TILE_WORDS, _TILE_WORDS, -1)
-    norms = np.einsum("ij,ij->i", words, words, dtype=np.int32)
-    return np.ascontiguousarray(tiles.swapaxes(1, 2)), norms
+@kernel
+def pack_words(words: NDArray[np.float32]) -> tuple[Ints, Ints] | None:
+    """The words less 128, as (tiles, lanes, words), and their squared lengths, if bytes."""
+    (n, length), n_tiles = words.shape, -(-len(words) // _TILE_WORDS)
+    word, norms = np.zeros(length + -length % _PER_LANE, _OF_WORD), np.empty(n, np.int32)
+    lanes = word.view(np.int32)
+    tiles = np.zeros((n_tiles, len(lanes), _TILE_WORDS), np.int32)
+    for i in range(n):
+        norm, are_bytes = np.int32(0), True
+        for j in range(length):
+            byte = np.int32(min(larger(words[i, j], np.float32(0)), np.float32(255)))
+            are_bytes &= np.float32(byte) == words[i, j]
+            word[j] = byte - 128  # the instruction wants one side signed
+            norm = np.int32(norm + byte * byte)
+        if not are_bytes:
+            return None
+        norms[i] = norm
+        for j in range(len(lanes)):
+            tiles[i // _TILE_WORDS, j, i % _TILE_WORDS] = lanes[j]
+    return tiles, norms
 
 
 def _add_bytes(builder: Any, total: Any, descriptor: Any, words: Any) -> Any:

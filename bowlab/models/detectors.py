@@ -19,7 +19,7 @@ C_GRID = (1.0, 10.0, 100.0)
 GAMMA_GRID = (0.5, 1.0, 2.0)
 N_FOLDS = 3
 EXACT_UP_TO = 20_000  # images, whose kernel takes 1.6 GB. Beyond, it is known only at landmarks.
-LANDMARKS = 3000
+LANDMARKS = 2000
 _BLOCK = 1024  # rows of a kernel that is needed only in passing
 
 Bags = NDArray[np.floating]

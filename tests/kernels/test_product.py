@@ -41,7 +41,7 @@ def sift():
 @example(7, 3, MAX_DIMENSIONS, (255,), (255,))
 def test_products_are_numpys(n, k, d, of_points, of_words):
     points, words = some_bytes(of_points, n, d), some_bytes(of_words, k, d)
-    tiles, norms = pack_words(words)
+    tiles, norms = pack_words(words.astype(np.float32))
     rows, products = workspace(tiles)
     multiply(points, tiles, rows, products)
     points, words = points.astype(np.int64), words.astype(np.int64)
