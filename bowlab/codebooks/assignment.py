@@ -50,9 +50,6 @@ class Quantiser:
     def __init__(self, words: Array, mixture: Mixture | None = None) -> None:
         self.words, self.mixture = np.ascontiguousarray(words, np.float32), mixture
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Quantiser, (self.words, self.mixture)  # another processor packs them in another way
-
     @cached_property
     def packed(self) -> tuple[Array, Array] | None:
         """For the integer product, if the words are bytes."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -19,55 +19,46 @@ from bowlab.reading.pixels import MAX_SIDE
 from bowlab.reading.survey import as_images, content_key, require_readable
 
 
+class _Wanted(NamedTuple):
+    image: ImageLike
+    n_descriptors: int
+    pieces: list[tuple[int, Any, Any, bool]]  # a sample, its rows, which descriptors, and with_xy
+
+
 class Population:
     """The descriptors of some images. `with_xy` appends each one's position, in 256ths."""
 
     def __init__(self, images: Iterable[ImageLike], how: Describer, with_xy: bool = False) -> None:
         self.images, self.how, self.with_xy = as_images(images), how, with_xy
-        shapes = [fact[:2] for fact in require_readable(self.images)]
-        by_shape = {shape: how.count(*shape) for shape in set(shapes)}
-        if None in by_shape.values():
-            batches = _batches(self.images)
+        count = cache(how.count)
+        self.counts: list[Any] = [count(*fact[:2]) for fact in require_readable(self.images)]
+        if None in self.counts:
+            batches = [self.images[part] for part in chunks(len(self.images))]
             keys = [digest(list(map(content_key, batch)), how.key) for batch in batches]
             tasks = [partial(_count, batch, how) for batch in batches]
             entries = cached_tasks("images", keys, tasks, "Counting descriptors")
             self.counts = [count for entry in entries for count in entry["counts"]]
-        else:
-            self.counts = [by_shape[shape] for shape in shapes]
-        self.starts = np.cumsum([0, *self.counts])
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return int(sum(self.counts))
 
-    def choose(self, size: int, seed: int) -> Iterator[tuple[ImageLike, int, Any, Any]]:
-        """Each image in a sample, its count, the sample's rows that it fills, and with which."""
-        picks = np.random.default_rng(seed).choice(len(self), size, replace=False)
+    def choose(self, size: int, seed: int) -> Iterator[tuple[int, Any, Any]]:
+        """Each image in a sample: its index, the rows that it fills, and with which of its own."""
+        starts = np.cumsum([0, *self.counts])
+        picks = np.random.default_rng(seed).choice(starts[-1], size, replace=False)
         rows = np.argsort(picks).astype(np.min_scalar_type(size))
-        bounds = np.searchsorted(picks[rows], self.starts)
-        for i in np.flatnonzero(np.diff(bounds)):
-            own = rows[bounds[i] : bounds[i + 1]]
-            yield self.images[i], self.counts[i], own, np.uint32(picks[own] - self.starts[i])
+        for index, own in enumerate(np.split(rows, np.searchsorted(picks[rows], starts[1:]))):
+            if len(own):
+                yield index, own, np.uint32(picks[own] - starts[index])
 
     def bytes_each(self) -> int:
         """The size of one descriptor, from the image that has the fewest."""
-        counts = np.where(self.counts, self.counts, np.inf)
-        _, descriptors = next(self.how.describe([self.images[int(counts.argmin())]]))
-        return int(descriptors[:1].nbytes)
+        smallest = self.images[self.counts.index(min(filter(None, self.counts)))]
+        return int(next(self.how.describe([smallest]))[1][:1].nbytes)
 
 
 def _count(images: Sequence[ImageLike], how: Describer) -> Entry:
     return {"counts": np.array([len(descriptors) for _, descriptors in how.describe(images)])}
-
-
-class _Piece(NamedTuple):
-    """What one image gives to one sample: its descriptors `picks`, for the sample's `rows`."""
-
-    sample: int
-    rows: NDArray[np.integer]
-    picks: NDArray[np.integer]
-
-
-_Job = tuple[ImageLike, int, list[_Piece]]  # with the number of descriptors that it should have
 
 
 def draw(samples: Sequence[tuple[Population, int, int]]) -> list[NDArray[Any]]:
@@ -76,20 +67,17 @@ def draw(samples: Sequence[tuple[Population, int, int]]) -> list[NDArray[Any]]:
     An image is described once, however many samples want it, and not at all if none does.
     """
     sizes = [min(size, len(source)) for source, size, _ in samples]
-    jobs: dict[tuple[Describer, bool], dict[str, _Job]] = defaultdict(dict)
+    wanted: dict[Describer, dict[str, _Wanted]] = defaultdict(dict)
     for sample, (source, _, seed) in enumerate(samples):
-        for image, count, rows, picks in source.choose(sizes[sample], seed):
-            job = jobs[source.how, source.with_xy].setdefault(
-                content_key(image), (image, count, [])
-            )
-            job[2].append(_Piece(sample, rows, picks))
-    tasks = [
-        partial(_pick, batch, *kind)
-        for kind, by_image in jobs.items()
-        for batch in _batches(list(by_image.values()))
-    ]
+        for index, rows, picks in source.choose(sizes[sample], seed):
+            new = _Wanted(source.images[index], source.counts[index], [])
+            one = wanted[source.how].setdefault(content_key(new.image), new)
+            one.pieces.append((sample, rows, picks, source.with_xy))
+    lists = {how: list(by_content.values()) for how, by_content in wanted.items()}
+    tasks = [partial(_pick, lists[how][c], how) for how in lists for c in chunks(len(lists[how]))]
+
     drawn = [np.empty((0, stated_length(p.how.descriptor) or 0), np.uint8) for p, *_ in samples]
-    for (sample, rows, _), picked in chain.from_iterable(run_tasks(tasks, "Sampling descriptors")):
+    for sample, rows, picked in chain.from_iterable(run_tasks(tasks, "Sampling descriptors")):
         if not len(drawn[sample]):  # only now are their length and type known
             drawn[sample] = np.zeros((sizes[sample], picked.shape[1]), picked.dtype)
         if picked.shape[1] != drawn[sample].shape[1]:
@@ -100,22 +88,17 @@ def draw(samples: Sequence[tuple[Population, int, int]]) -> list[NDArray[Any]]:
     return drawn
 
 
-def _batches(items: Sequence[Any]) -> list[Any]:
-    return [items[part] for part in chunks(len(items))]
-
-
-def _pick(jobs: Sequence[_Job], how: Describer, with_xy: bool) -> list[tuple[_Piece, Any]]:
-    picked = []
-    described = how.describe([image for image, *_ in jobs])
-    for (_, count, pieces), (positions, descriptors) in zip(jobs, described, strict=True):
+def _pick(wanted: Sequence[_Wanted], how: Describer) -> list[tuple[int, Any, Any]]:
+    picked, described = [], how.describe([one.image for one in wanted])
+    for (_, count, pieces), (positions, descriptors) in zip(wanted, described, strict=True):
         if len(descriptors) != count:
             raise InputError(
                 f"{how.name} gave {len(descriptors)} descriptors for an image that was counted as "
                 f"having {count}. It must describe an image alike each time: seed it."
             )
-        for piece in pieces:
-            own, places = descriptors[piece.picks], (256 * positions[piece.picks]).clip(0, 255)
-            picked.append((piece, np.hstack([own, places.astype(np.uint8)]) if with_xy else own))
+        for sample, rows, picks, with_xy in pieces:
+            xy = [(256 * positions[picks]).clip(0, 255).astype(np.uint8)] if with_xy else []
+            picked.append((sample, rows, np.hstack([descriptors[picks], *xy])))
     return picked
 
 

@@ -63,6 +63,7 @@ class PyramidSIFT:
         height, width = grey.shape
         frames = np.empty((self.n_descriptors(height, width), 3), np.float32)
         descriptors, start = np.empty((len(frames), DIMENSIONS), np.uint8), 0
+        filters = np.ones(1, np.float32), *cell_filters(self.cell / 3)  # the first blurs nothing
         for rows, columns in self._shapes(height, width):
             if rows > len(grey):  # the first level, which the others are then made from
                 grey = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_CUBIC)
@@ -75,7 +76,10 @@ class PyramidSIFT:
             grid[..., 0] = (x + 0.5) * (width / columns) - 0.5
             grid[..., 1] = (y[:, None] + 0.5) * (height / rows) - 0.5
             grid[..., 2] = self.cell / 3 * height / rows
-            _describe_unblurred(level, points.reshape(-1, 2), self.cell, descriptors[own])
+            # Resizing in float32 leaves ripples in proportion to the brightest pixel.
+            noise = np.float32(1e-6 * level.max() * self.cell**2)
+            padded = cv2.copyMakeBorder(level, 0, 0, 0, RUN, cv2.BORDER_CONSTANT)
+            describe_points(padded, 0, points.reshape(-1, 2), *filters, noise, descriptors[own])
         if self.root:
             take_roots(descriptors)
         return frames, descriptors
@@ -89,12 +93,3 @@ class PyramidSIFT:
     def _line(self, length: int) -> range:
         margin = 3 * self.cell // 2
         return range(margin, length - margin, self.step)
-
-
-def _describe_unblurred(
-    level: NDArray[Any], points: NDArray[np.intp], cell: int, out: NDArray[np.uint8]
-) -> None:
-    # Resizing in float32 leaves ripples in proportion to the brightest pixel.
-    noise = np.float32(1e-6 * level.max() * cell**2)
-    padded = cv2.copyMakeBorder(level, 0, 0, 0, RUN, cv2.BORDER_CONSTANT)
-    describe_points(padded, 0, points, np.ones(1, np.float32), *cell_filters(cell / 3), noise, out)

@@ -1,7 +1,8 @@
 """One calibrated SVM per concept, for kernels that are a dot product of mapped bags."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,34 +10,34 @@ from scipy.special import expit
 
 from bowlab.core.errors import InputError
 from bowlab.kernels.svm import solve
-from bowlab.models.calibration import Floats, Mask, calibrate, search
-from bowlab.models.primal import solve_primal
+from bowlab.models import fitting
+from bowlab.models.fitting import Bags, Floats, Grid, Mask, calibrate, search
 
 KERNELS = ("linear", "hellinger", "chi2")
 C_GRID = (0.1, 1.0, 10.0, 100.0)  # over the bags' variance: a fixed C would measure their scale
 GRAM_UP_TO = 5000  # images; see `needs_gram`
-_Fitted = tuple[NDArray[np.float32], Floats, float, Floats]  # weights, intercept, C, and margins
+_Fitted = tuple[Bags, Floats, float, Floats]  # weights, intercept, C, and margins
 
 
 @dataclass(frozen=True, eq=False)
 class AdditiveDetectors:
     """score = sigmoid(slope * (feature_map(bag) @ weights + intercept) + offset), per concept."""
 
-    weights: NDArray[np.float32]
+    weights: Bags
     intercept: Floats
     slope: Floats
     offset: Floats
     C: float
     kernel: str
 
-    def margins(self, bags: NDArray[np.float32]) -> Floats:
+    def margins(self, bags: Bags) -> Floats:
         return feature_map(bags, self.kernel) @ self.weights + self.intercept
 
-    def scores(self, bags: NDArray[np.float32]) -> Floats:
+    def scores(self, bags: Bags) -> Floats:
         return expit(self.slope * self.margins(bags) + self.offset)
 
 
-def feature_map(bags: NDArray[np.float32], kernel: str) -> NDArray[np.float32]:
+def feature_map(bags: Bags, kernel: str) -> Bags:
     """Rows whose dot product is the sum of xy, of √(xy) or, approximately, of 2xy / (x + y)."""
     if kernel == "linear":
         return bags
@@ -51,15 +52,13 @@ def feature_map(bags: NDArray[np.float32], kernel: str) -> NDArray[np.float32]:
     return np.asarray(AdditiveChi2Sampler(sample_steps=3).transform(bags), np.float32)
 
 
-def variance_of(gram: NDArray[np.float32]) -> float:
+def variance_of(gram: Bags) -> float:
     """The bags' mean squared distance from their mean, given their dot products."""
     variance = float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float))
     return max(variance, 1e-6 * float(gram.max()), 1e-30)  # identical bags have none
 
 
-def fit_additive(
-    bags: NDArray[np.float32], y: Mask, folds: NDArray[np.intp], kernel: str
-) -> tuple[AdditiveDetectors, Floats]:
+def fit_additive(bags: Bags, y: Mask, folds: NDArray[np.intp], kernel: str) -> tuple[Any, Floats]:
     """As `fit_detectors`, with only C to choose."""
     features = feature_map(bags, kernel)
     fit = _fit_on_gram if needs_gram(*features.shape) else _fit_on_rows
@@ -78,7 +77,7 @@ def needs_gram(n_images: int, width: int) -> bool:
     return n_images <= max(GRAM_UP_TO, 3 * width)
 
 
-def _fit_on_gram(features: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]) -> _Fitted:
+def _fit_on_gram(features: Bags, y: Mask, folds: NDArray[np.intp]) -> _Fitted:
     gram = features @ features.T
     variance = variance_of(gram)
     # With an intercept, centring changes no SVM. It keeps the solver's float32 accurate.
@@ -87,7 +86,7 @@ def _fit_on_gram(features: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]
     gram -= (means - means.mean())[:, None]
     gram /= variance
 
-    def margins_of(held: Mask, Cs: Sequence[float]) -> Floats:
+    def margins_of(held: Mask, Cs: Grid) -> Floats:
         duals, intercepts = solve(gram[np.ix_(~held, ~held)], y[~held], Cs, unit_diagonal=False)
         found = np.tensordot(gram[np.ix_(held, ~held)], duals.astype(np.float32), 1) + intercepts
         return found.swapaxes(0, 1)
@@ -98,13 +97,10 @@ def _fit_on_gram(features: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]
     return features.T @ dual.astype(np.float32), intercept - means @ dual, C / variance, held_out
 
 
-def _fit_on_rows(features: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]) -> _Fitted:
+def _fit_on_rows(features: Bags, y: Mask, folds: NDArray[np.intp]) -> _Fitted:
     rows = features.astype(np.float32)
     variance = float(rows.var(axis=0).sum()) if np.ptp(rows, axis=0).any() else 1.0
-
-    def margins_of(held: Mask, Cs: Sequence[float]) -> list[Floats]:
-        return [rows[held] @ w + b for w, b in solve_primal(rows[~held], y[~held], Cs)]
-
+    margins_of = partial(fitting.primal_margins, rows, y)
     (C,), held_out = search(margins_of, [[C / variance for C in C_GRID]], y, folds)
-    ((weights, intercept),) = solve_primal(rows, y, [C])
+    ((weights, intercept),) = fitting.solve_primal(rows, y, [C])
     return weights, intercept, C, held_out

@@ -1,6 +1,6 @@
 """One calibrated RBF SVM per concept, all on one kernel matrix or on its approximation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
+from scipy.spatial.distance import pdist
 from scipy.special import expit
 
 from bowlab.kernels.svm import solve
-from bowlab.models.calibration import Floats, Mask, calibrate, search
-from bowlab.models.primal import solve_primal
+from bowlab.models import fitting
+from bowlab.models.fitting import Bags, Floats, Grid, Mask, calibrate, search
 
 C_GRID = (1.0, 10.0, 100.0)
 # Times 1 / median squared distance. Each doubles the last, so its kernel is the last one squared.
@@ -22,14 +23,12 @@ EXACT_UP_TO = 20_000  # images, whose kernel takes 1.6 GB. Beyond, it is known o
 LANDMARKS = 2000
 _BLOCK = 1024  # rows of a kernel that is needed only in passing
 
-Bags = NDArray[np.floating]
-
 
 @dataclass(frozen=True, eq=False)
 class Detectors:
     """score = sigmoid(slope * (kernel(bag, support) @ dual + intercept) + offset), per concept."""
 
-    support: NDArray[np.float32]  # (s, words): bags that support any concept
+    support: Bags  # (s, words): bags that support any concept
     dual: Floats  # (s, concepts)
     intercept: Floats
     slope: Floats
@@ -37,18 +36,17 @@ class Detectors:
     C: float
     gamma: float
 
-    def margins(self, bags: NDArray[np.float32]) -> Floats:
+    def margins(self, bags: Bags) -> Floats:
         # In float64, so that an image's score does not depend on which others came with it.
-        wide = bags.astype(float), self.support.astype(float)
-        return _margins(*wide, self.gamma, self.dual) + self.intercept
+        blocks = np.split(bags.astype(float), range(_BLOCK, len(bags), _BLOCK))
+        with_support = partial(rbf_kernel, b=self.support.astype(float), gamma=self.gamma)
+        return np.vstack([with_support(block) @ self.dual for block in blocks]) + self.intercept
 
-    def scores(self, bags: NDArray[np.float32]) -> Floats:
+    def scores(self, bags: Bags) -> Floats:
         return expit(self.slope * self.margins(bags) + self.offset)
 
 
-def fit_detectors(
-    bags: NDArray[np.float32], y: Mask, folds: NDArray[np.intp]
-) -> tuple[Detectors, Floats]:
+def fit_detectors(bags: Bags, y: Mask, folds: NDArray[np.intp]) -> tuple[Detectors, Floats]:
     """The detectors, and each training image's score from SVMs that did not see it.
 
     One C and gamma serve all concepts: the pair with the best mean average precision over folds.
@@ -57,21 +55,21 @@ def fit_detectors(
     centred = (bags - bags.mean(axis=0)).astype(np.float32)  # keeps float32 distances accurate
     is_exact = len(y) <= EXACT_UP_TO
     margins_of = partial(_exact_margins if is_exact else _mapped_margins, centred, y)
-    (gamma, C), held_out = search(margins_of, [gammas.tolist(), C_GRID], y, folds)
+    (gamma, C), held_out = search(margins_of, [list(gammas), C_GRID], y, folds)
     slope, offset = np.transpose([calibrate(*pair) for pair in zip(held_out.T, y.T, strict=True)])
     if is_exact:
         duals, (intercept,) = solve(rbf_kernel(centred, centred, gamma), y, (C,))
         supports = np.flatnonzero(duals.any(axis=(1, 2)))
         dual = duals[supports, 0]
     else:
-        supports, ((dual, intercept),) = _solve_mapped(centred, y, gamma, [C])
+        mapped, supports, root = _nystroem(centred, gamma)
+        ((weights, intercept),) = fitting.solve_primal(mapped, y, [C])
+        dual = solve_triangular(root.T, weights)
     detectors = Detectors(bags[supports], dual, intercept, slope, offset, C, gamma)
     return detectors, expit(slope * held_out + offset)
 
 
-def _exact_margins(
-    bags: Bags, y: Mask, held: Mask, gammas: Sequence[float], Cs: Sequence[float]
-) -> Iterator[Floats]:
+def _exact_margins(bags: Bags, y: Mask, held: Mask, gammas: Grid, Cs: Grid) -> Iterator[Floats]:
     kernel = rbf_kernel(bags[~held], bags[~held], gammas[0])
     across = rbf_kernel(bags[held], bags[~held], gammas[0])
     for _ in gammas:
@@ -81,33 +79,22 @@ def _exact_margins(
         across *= across
 
 
-def _mapped_margins(
-    bags: Bags, y: Mask, held: Mask, gammas: Sequence[float], Cs: Sequence[float]
-) -> Iterator[Floats]:
-    used = bags[~held]
+def _mapped_margins(bags: Bags, y: Mask, held: Mask, gammas: Grid, Cs: Grid) -> Iterator[Floats]:
     for gamma in gammas:
-        landmarks, solutions = _solve_mapped(used, y[~held], gamma, Cs)
-        duals, intercepts = zip(*solutions, strict=True)
-        margins = _margins(bags[held], used[landmarks], gamma, np.hstack(duals))
-        yield from np.hsplit(margins + np.concatenate(intercepts), len(Cs))
+        yield from fitting.primal_margins(_nystroem(bags, gamma)[0], y, held, Cs)
 
 
-def _solve_mapped(
-    bags: Bags, y: Mask, gamma: float, Cs: Sequence[float]
-) -> tuple[NDArray[np.intp], list[tuple[Floats, Floats]]]:
-    """Linear SVMs on Nyström's map, as the duals of some landmark rows and intercepts, for each C.
-
-    If the landmarks' own kernel is L L', a bag's map is L⁻¹ times its kernel with them.
-    """
+def _nystroem(bags: Bags, gamma: float) -> tuple[Bags, NDArray[np.intp], Floats]:
+    """L⁻¹ times each bag's kernel with some landmark rows; those; and L, the root of their own."""
     landmarks = np.random.default_rng(0).permutation(len(bags))[:LANDMARKS]
     own = rbf_kernel(*[bags[landmarks].astype(float)] * 2, gamma)
     root = cholesky(own + 1e-4 * np.eye(len(own)), lower=True)  # landmarks may be equal
-    divide = partial(solve_triangular, lower=True, overwrite_b=True, check_finite=False)
-    mapped = divide(root.astype(np.float32), rbf_kernel(bags, bags[landmarks], gamma).T).T
-    return landmarks, [(divide(root, w, "T"), b) for w, b in solve_primal(mapped, y, Cs)]
+    kernel = rbf_kernel(bags, bags[landmarks], gamma).T
+    mapped = solve_triangular(root.astype(np.float32), kernel, lower=True, overwrite_b=True)
+    return mapped.T, landmarks, root
 
 
-def rbf_kernel(a: Bags, b: Bags, gamma: float) -> NDArray[Any]:
+def rbf_kernel(a: NDArray[Any], b: NDArray[Any], gamma: float) -> NDArray[Any]:
     """exp(-gamma |a - b|²), computed in place: the result is the only large array."""
     gamma = float(gamma)  # a NumPy float would widen float32
     kernel = (2 * gamma * a) @ b.T
@@ -116,13 +103,6 @@ def rbf_kernel(a: Bags, b: Bags, gamma: float) -> NDArray[Any]:
     return np.exp(kernel, out=kernel)
 
 
-def _median_squared_distance(bags: NDArray[np.float32]) -> float:
-    from scipy.spatial.distance import pdist
-
+def _median_squared_distance(bags: Bags) -> float:
     distances = pdist(bags[:: -(-len(bags) // 1000)], "sqeuclidean")  # 1,000 bags tell enough
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
-
-
-def _margins(bags: Bags, support: Bags, gamma: float, dual: Floats) -> Floats:
-    blocks = (bags[start : start + _BLOCK] for start in range(0, max(len(bags), 1), _BLOCK))
-    return np.vstack([rbf_kernel(block, support, gamma) @ dual for block in blocks])

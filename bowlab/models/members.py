@@ -92,7 +92,7 @@ def svms_that_fit(n_images: int, width: int, n_concepts: int, kernel: str, besid
     """How many members can be trained at once, each with so many bytes `besides`."""
     n, width = n_images, 5 * width if kernel == "chi2" else width
     if kernel == "rbf":
-        largest = n**2 if n <= EXACT_UP_TO else LANDMARKS * (n + 8 * LANDMARKS)
+        largest = n**2 if n <= EXACT_UP_TO else 2 * LANDMARKS * (n + 5 * LANDMARKS)
         numbers = largest + 4 * n * width
     elif needs_gram(n, width):
         numbers = 5 * n**2 // 3 + n * width * (kernel != "linear")  # with a fold's share of it

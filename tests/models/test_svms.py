@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 
 import bowlab
 from bowlab.kernels.svm import solve
-from bowlab.models.calibration import calibrate
 from bowlab.models.detectors import C_GRID, GAMMA_GRID, fit_detectors, rbf_kernel
+from bowlab.models.fitting import calibrate
 from bowlab.models.splits import Split
 
 
