@@ -18,6 +18,7 @@ from bowlab.models.detectors import EXACT_UP_TO, LANDMARKS, N_FOLDS, Detectors, 
 from bowlab.models.splits import stratify
 from bowlab.models.thresholds import as_indicators
 
+_LIBRARIES = 200_000_000  # bytes that the compiler, BLAS and a thread may yet take
 Scores = NDArray[np.float64]
 
 
@@ -98,8 +99,7 @@ def svms_that_fit(n_images: int, width: int, n_concepts: int, kernel: str, besid
         numbers = 5 * n**2 // 3 + n * width * (kernel != "linear")  # with a fold's share of it
     else:
         numbers = 3 * n * width + 8 * width**2
-    # Margins and duals, and room to load the solvers, which a small set can do without.
-    n_bytes = 4 * numbers + 128 * n * n_concepts + min(20_000 * n, 300_000_000) + besides
+    n_bytes = 4 * numbers + 128 * n * n_concepts + _LIBRARIES + besides  # 128: margins and duals
     way_out = f"Train on fewer than these {n:,} images (max_images), or lower n_words"
     return how_many_fit("Training the SVMs", n_bytes, way_out)
 

@@ -96,6 +96,26 @@ def test_whitening():
     assert np.allclose(abs(ours), abs(plain), atol=0.1)
 
 
+@pytest.mark.parametrize("n_components", [3, 100])
+@pytest.mark.parametrize("settings", [{}, {"whiten": True, "with_xy": True}])
+def test_points_in_bytes_are_the_floats_rounded(n_components, settings, tmp_path):
+    plain, book = (
+        learn([COINS], n_components=n_components, in_bytes=switch, **settings)
+        for switch in (False, True)
+    )
+    floats, points = plain.describe(COINS)[1], book.describe(COINS)[1]
+    exact = 128 + book.projection.byte_scale * floats
+    assert points.dtype == np.uint8
+    assert abs(points - exact.clip(0, 255)).max() < 0.501
+    assert 0 < np.mean(abs(exact - 128) > 126) < 0.01  # they fill the range, and few leave it
+    bowlab.save(book, tmp_path / "book")
+    loaded = bowlab.load(tmp_path / "book")
+    for encoding in ("soft", "vlad"):  # σ follows the scale
+        theirs, ours = bowlab.encode_images([CAT], [plain, loaded], encoding)
+        assert np.corrcoef(theirs, ours)[0, 1] > 0.9
+    assert np.array_equal(ours, bowlab.encode_images([CAT], [book], "vlad")[0])
+
+
 def plain_vlad(points, words):
     nearest = cdist(points, words).argmin(axis=1)
     parts = np.array([(points[nearest == k] - word).sum(axis=0) for k, word in enumerate(words)])

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +10,7 @@ from PIL import Image
 
 import bowlab
 from bowlab.codebooks import bags as bags_module
-from bowlab.core.cache import entry_files
+from bowlab.core.cache import cached, entry_files, running_job
 
 CODEBOOK = bowlab.Codebook(noise(0, (8, 128)) / 3)
 
@@ -44,7 +46,26 @@ def test_only_what_changed_is_recomputed(paths, encoded):
     Image.fromarray(noise(999)).save(paths[-1])
     os.utime(paths[-1], ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` would
     assert (bags(paths) != first).any(axis=1).nonzero()[0].tolist() == [149]
-    assert encoded[3:] == [22]
+    assert encoded[3:] == [1]
+
+
+def test_a_bag_is_kept_whichever_images_came_with_it(paths, encoded):
+    first = bags(paths[1:])
+    before = set(entry_files())
+    assert np.array_equal(bags(paths)[1:], first)
+    (new,) = set(entry_files()) - before
+    assert len(np.load(new)["bags"]) == 1
+    order = [149, 3, 70, 3]
+    assert np.array_equal(bags([paths[i] for i in order]), first[np.subtract(order, 1)])
+    assert encoded == [64, 64, 21, 1]
+
+
+def test_codebooks_that_know_different_images(paths, monkeypatch):
+    books = [CODEBOOK, bowlab.Codebook(noise(1, (5, 128)) / 3)]
+    bags(paths[:100], books[0]), bags(paths[30::2], books[1])
+    found = bowlab.encode_images(paths, books)
+    monkeypatch.setenv("BOWLAB_CACHE_GB", "0")
+    assert all(map(np.array_equal, found, bowlab.encode_images(paths, books)))
 
 
 def test_every_setting_is_in_the_key(paths):
@@ -101,3 +122,57 @@ def test_the_cache_command_touches_only_its_own_files(paths, cli, empty_cache):
     assert "bags              3 files" in cli("cache", "info")[1]
     assert cli("cache", "clear")[0] == 0
     assert {path for path in empty_cache.rglob("*") if path.is_file()} == set(others)
+
+
+def use(name, kind="scores"):
+    """Whether an entry of 100 kB had to be computed."""
+    computed = []
+    cached(kind, [name * 64], lambda todo: computed.extend(todo) or [{"x": np.zeros(12_500)}])
+    return bool(computed)
+
+
+def kept_after_a_minute():
+    """The entries' names. Each is made older, so that no two steps share a tick of the clock."""
+    for path in entry_files():
+        os.utime(path, (path.stat().st_mtime - 60,) * 2)
+    return "".join(sorted(path.name[0] for path in entry_files()))
+
+
+@pytest.fixture
+def room_for_three(empty_cache, monkeypatch):
+    monkeypatch.setenv("BOWLAB_CACHE_GB", "0.00035")
+
+
+def test_what_was_used_longest_ago_goes_first_of_any_kind(room_for_three, empty_cache):
+    (download := empty_cache / "datasets" / f"{'0' * 64}.npz").parent.mkdir()
+    download.write_bytes(bytes(10**6))
+    os.utime(download, (0, 0))
+    steps = [("a", "members"), ("b", "descriptors"), ("c", "scores"), ("a", "members")]
+    steps += [("d", "images"), ("e", "trials")]
+    assert [(use(*step), kept_after_a_minute()) for step in steps][2:] == [
+        (True, "abc"),
+        (False, "abc"),
+        (True, "acd"),
+        (True, "ade"),
+    ]
+    assert download.exists()
+
+
+def test_what_a_running_job_has_used_stays(room_for_three):
+    use("0"), kept_after_a_minute()
+    with running_job(), pytest.warns(bowlab.InputWarning, match="Raise BOWLAB_CACHE_GB"):
+        assert [use(name) for name in "abcdabcd"] == [True] * 4 + [False] * 3 + [True]
+    assert kept_after_a_minute() == "abc"
+    assert [use("d"), use("d")] == [True, False]
+
+
+@pytest.mark.filterwarnings("ignore:Running jobs")
+def test_another_process_holds_work_until_it_is_killed(room_for_three):
+    code = "from bowlab.core.cache import running_job\nwith running_job(): input('running\\n')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as other:
+        other.stdout.readline()
+        assert [use(name) for name in "abcdd"] == [True] * 5
+        other.kill()
+    kept_after_a_minute()
+    assert [use("d"), use("d")] == [True, False]

@@ -101,7 +101,7 @@ def test_results_depend_on_neither_threads_nor_the_cache(folder, monkeypatch, tm
     for jobs, limit in [("1", "1"), ("3", "0")]:
         monkeypatch.setenv("BOWLAB_CACHE", str(tmp_path / jobs))
         monkeypatch.setenv("BOWLAB_JOBS", jobs)
-        monkeypatch.setenv("BOWLAB_DESCRIPTORS_GB", limit)
+        monkeypatch.setenv("BOWLAB_CACHE_GB", limit)
         found.append(BagOfWords(9, descriptor=descriptor, random_state=0).fit_transform(images))
     assert np.array_equal(*found)
 
@@ -225,13 +225,14 @@ def test_a_users_descriptor_gets_batches_and_is_cached(empty_cache):
     assert bowlab.sample_descriptors(images, 5, costly).dtype == np.float16
 
 
+@pytest.mark.filterwarnings("ignore:Running jobs")
 def test_stored_descriptors_stay_under_their_limit(empty_cache, monkeypatch, cli):
-    monkeypatch.setenv("BOWLAB_DESCRIPTORS_GB", "0.0002")
+    monkeypatch.setenv("BOWLAB_CACHE_GB", "0.0002")
     bowlab.sample_descriptors([noise(seed) for seed in range(150)], 5, Costly())
-    sizes = [file.stat().st_size for file in empty_cache.glob("work/descriptors*/*")]
+    sizes = [file.stat().st_size for file in empty_cache.glob("work/*/*")]
     assert 150_000 < sum(sizes) <= 200_000
     cli("cache", "clear")
     assert not list(empty_cache.glob("work/descriptors*/*"))
-    monkeypatch.setenv("BOWLAB_DESCRIPTORS_GB", "lots")
-    with pytest.raises(InputError, match="BOWLAB_DESCRIPTORS_GB"):
+    monkeypatch.setenv("BOWLAB_CACHE_GB", "lots")
+    with pytest.raises(InputError, match="BOWLAB_CACHE_GB"):
         bowlab.sample_descriptors([noise()], 5, Costly())

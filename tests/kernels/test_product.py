@@ -1,7 +1,5 @@
 """The integer product. `test_compiled.py` runs the first test on other processors."""
 
-import pickle
-
 import numpy as np
 import pytest
 import skimage.data
@@ -87,13 +85,6 @@ def test_bytes_take_the_integer_product(sift, monkeypatch):
     assert encode(sift[:9], sift[:9]).min() > 0.5
 
 
-def test_a_worker_packs_words_for_its_own_processor(sift, monkeypatch):
-    sent = pickle.dumps(quantiser.Quantiser(sift[:9]))
-    monkeypatch.setattr(quantiser, "ON_X86", True)
-    monkeypatch.setattr(quantiser, "pack_words", lambda words: "its own way")
-    assert pickle.loads(sent).packed == "its own way"
-
-
 @given(st.integers(1, 300), st.integers(1, 70), st.integers(1, 9), VALUES, st.booleans())
 def test_whole_kmeans_is_lloyds_with_rounded_means(n, k, d, values, with_flat):
     points = some_bytes(values, n, d)
@@ -123,13 +114,15 @@ def test_whole_kmeans_gives_the_same_words_on_blas(sift, monkeypatch):
     assert np.array_equal(refine(sift, start, "kmeans", whole=True)[0], words)
 
 
-def test_only_unprojected_sift_gets_whole_words(sift):
+def test_only_sift_and_bytes_get_whole_words(sift):
     def is_whole(codebook):
         return not (codebook.words % 1).any()
 
     images = [skimage.data.coins()]
     plans = [CodebookPlan(images, 8, method="kmeans", n_components=n) for n in (None, 16)]
     assert list(map(is_whole, learn_codebooks(plans))) == [True, False]
-    assert is_whole(learn_words(sift, 8, method="kmeans", descriptor="sift"))
+    for name in ("sift", "multiscale", "harris-laplace"):
+        assert is_whole(learn_words(sift, 8, method="kmeans", descriptor=name))
+    assert is_whole(learn_words(sift / 512, 8, method="kmeans", n_components=16, in_bytes=True))
     assert not is_whole(learn_words(sift / 512, 8, method="kmeans", descriptor="sift"))
     assert not is_whole(learn_words((sift > 40).astype(np.uint8), 8, method="kmeans"))

@@ -1,3 +1,5 @@
+import sys
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,14 +10,18 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.special import expit
 from sklearn.calibration import _sigmoid_calibration
+from sklearn.frozen import FrozenEstimator
+from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics import accuracy_score, average_precision_score, balanced_accuracy_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.svm import SVC
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
 
 import bowlab
 from bowlab.kernels.svm import solve
-from bowlab.models.detectors import C_GRID, GAMMA_GRID, fit_detectors, rbf_kernel
-from bowlab.models.fitting import calibrate
+from bowlab.models import additive, fitting, members
+from bowlab.models.detectors import C_GRID, GAMMA_GRID, Detectors, fit_detectors, rbf_kernel
+from bowlab.models.fitting import calibrate, solve_primal
 from bowlab.models.splits import Split
 
 
@@ -104,7 +110,7 @@ def test_concepts_with_no_one_or_every_positive(bags):
 
 def test_a_kernel_that_cannot_fit_is_refused_before_any_work(textures, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=100_000))
-    with pytest.raises(bowlab.InputError, match=r"kernel matrix needs.*max_images"):
+    with pytest.raises(bowlab.InputError, match=r"SVMs needs.*max_images"):
         bowlab.plan_ensemble(textures.paths, textures.indicators)
     with pytest.raises(bowlab.InputError, match=r"kernel matrix needs.*n_train"):
         bowlab.draw_splits(textures, [30])
@@ -117,3 +123,103 @@ def test_one_image_each_of_many_classes_is_nearest_neighbour_and_draws_no_warnin
     ((predicted,),) = bowlab.classify_splits([bags], y, [split])
     nearest = np.linalg.norm(bags[30:, None] - bags[:30], axis=2).argmin(axis=1)
     assert predicted.tolist() == nearest.tolist()
+
+
+@given(st.integers(20, 200), st.integers(1, 6), st.integers(0, 999))
+def test_the_primal_solver_reaches_liblinears_optimum(n, d, seed):
+    random = np.random.default_rng(seed)
+    X = (random.normal(5, 1, (n, d)) * random.lognormal(size=d)).astype(np.float32)
+    y = X @ random.normal(size=(d, 2)) + random.normal(size=(n, 2))
+    y = y > np.quantile(y, [0.5, 0.8], axis=0).diagonal()
+
+    def loss(weights, intercepts, C):
+        misses = np.maximum(1 - np.where(y, 1, -1) * (X @ weights + intercepts), 0)
+        return np.square(weights).sum() / 2 + C * np.square(misses).sum()
+
+    for C, ours in zip([0.01, 10], solve_primal(X.copy(), y, [0.01, 10]), strict=True):
+        svm = LinearSVC(C=C, dual=False, tol=1e-10, intercept_scaling=1000)  # a free intercept
+        planes = [(svm.fit(X, t).coef_[0].copy(), svm.intercept_[0]) for t in y.T]
+        theirs = np.transpose([w for w, _ in planes]), np.array([b for _, b in planes])
+        assert loss(*ours, C) < 1.01 * loss(*theirs, C)
+
+
+@pytest.fixture
+def all_sets_are_large(monkeypatch, empty_cache):
+    for module in (members, sys.modules[Detectors.__module__]):
+        monkeypatch.setattr(module, "EXACT_UP_TO", 0)
+        monkeypatch.setattr(module, "LANDMARKS", 60)
+    monkeypatch.setattr(additive, "GRAM_UP_TO", 0)
+
+
+def test_large_sets_get_linear_svms_on_nystroems_map(textures, bags, all_sets_are_large):
+    X, y = np.vstack([bags[::2], bags[:40:2]]), textures.indicators[np.r_[:280:2, :40:2], :3]
+    found, _ = fit_detectors(X, y, np.arange(160) % 3)
+    assert len(found.support) == 60 > len(np.unique(found.support, axis=0))
+    mapped = Nystroem(gamma=found.gamma, n_components=60).fit(found.support.astype(float))
+    svm = make_pipeline(FrozenEstimator(mapped), LinearSVC(C=found.C, intercept_scaling=100))
+    theirs = [svm.fit(X.astype(float), t).decision_function(bags[1::2].astype(float)) for t in y.T]
+    assert np.allclose(found.margins(bags[1::2]), np.transpose(theirs), atol=0.05)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "chi2"])
+def test_large_sets_need_no_matrix_of_all_pairs(kernel, all_sets_are_large):
+    X = np.random.default_rng(0).random((3000, 4), np.float32)
+    y = np.c_[X[:, 0] > X[:, 1], np.zeros(3000, bool), np.ones(3000, bool)]
+    bowlab.train_members([X[:99]], y[:99], kernel)  # imports
+    tracemalloc.start()
+    trained = bowlab.train_members([X], y, kernel)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000**2  # a quarter of that matrix
+    for scores in (trained.held_out[0], trained.scores([X])[0]):
+        assert np.mean((scores > 0.5) == y) > 0.99
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_identical_bags_of_a_large_set_give_finite_scores(kernel, all_sets_are_large):
+    y = np.eye(2, dtype=bool)[np.arange(90) % 2]
+    assert np.allclose(bowlab.train_members([np.ones((90, 3))], y, kernel).held_out, 0.5, atol=0.05)
+
+
+def test_one_fold_chooses_for_a_large_set(textures, bags, monkeypatch):
+    y, folds = textures.indicators[:, :3], np.arange(280) % 3
+    monkeypatch.setattr(fitting, "ONE_FOLD_ABOVE", 279)
+    found, held_out = fit_detectors(bags, y, folds)
+
+    def precision(pair):
+        svm, held = SVC(C=pair[0], gamma=pair[1]), folds == 0
+        margins = [svm.fit(bags[~held], t[~held]).decision_function(bags[held]) for t in y.T]
+        return average_precision_score(y[held], np.transpose(margins))
+
+    median = np.median(pdist(bags, "sqeuclidean"))
+    C, gamma = max(((C, g / median) for g in GAMMA_GRID for C in C_GRID), key=precision)
+    assert (found.C, found.gamma) == pytest.approx((C, gamma))
+    options = {"cv": PredefinedSplit(folds), "method": "decision_function"}
+    plain = np.transpose(
+        [cross_val_predict(SVC(C=C, gamma=gamma), bags, t, **options) for t in y.T]
+    )
+    assert np.allclose(held_out, expit(found.slope * plain + found.offset), atol=5e-3)
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "chi2"])
+def test_the_memory_check_covers_what_training_takes(kernel, large, monkeypatch, request):
+    request.getfixturevalue("all_sets_are_large" if large else "empty_cache")
+    X = np.random.default_rng(0).random((900, 50), np.float32)
+    y, asked = X[:, :3] > 0.5, []
+    monkeypatch.setattr(members, "_LIBRARIES", 0)
+    monkeypatch.setattr(members, "how_many_fit", lambda _, n_bytes, __: asked.append(n_bytes))
+    bowlab.train_members([X[:99]], y[:99], kernel)  # imports
+    tracemalloc.start()
+    bowlab.train_members([X], y, kernel)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.4 * asked[-1] < peak < 1.25 * asked[-1]
+
+
+def test_a_linear_model_is_not_refused_for_a_kernel_that_it_does_not_need(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1.2e9))
+    images, y = [np.zeros((9, 9))] * 15_000, np.arange(15_000)[:, None] % 2
+    assert len(bowlab.plan_ensemble(images, y, kernel="linear")) == 4
+    with pytest.raises(bowlab.InputError, match="SVMs needs 1.[5-9] GB"):
+        bowlab.plan_ensemble(images, y)
