@@ -8,45 +8,47 @@ from importlib.metadata import version
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import kernels, memory, notebooks, stages, tables
-from benchmarks.timing import header
+from benchmarks import growth, kernels, multiscale, stages, tables
+from benchmarks.timing import empty_cache, header
 from bowlab import InputError
 from bowlab.kernels.product import BY_BYTES
 
-KERNELS = {
-    "sift": kernels.sift,
-    "assignment": kernels.assignment,
-    "avx2": kernels.with_avx2_alone,
-    "kmeans": kernels.kmeans,
-    "bags": stages.files_to_bags,
-}
-RACES = KERNELS | {
-    "svms": stages.svms,
-    "workers": stages.workers,
-    "rerun": notebooks.rerun,
-    "notebooks": notebooks.paper_preset,
-}
 # Each table's columns, and the suites that fill it.
 TABLES = {
-    ("work", "measure", "target", "result", "seconds: ours / its", "check"): RACES,
-    ("recipe", "seconds", *stages.STEPS): {"recipes": stages.recipes},
-    ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
-    ("work", "time", "peak memory", "note"): {
-        "memory": memory.encoding,
-        "imageclef": memory.imageclef_size,
+    ("work", "beside", "result", "seconds: ours / its", "check"): {
+        "sift": kernels.sift,
+        "assignment": kernels.assignment,
+        "avx2": kernels.with_avx2_alone,
+        "kmeans": kernels.kmeans,
+        "bags": stages.files_to_bags,
+        "multiscale": multiscale.files_to_bags,
+        "rounding": multiscale.accuracy,
+        "svms": stages.svms,
+        "search": stages.search,
+        "workers": stages.workers,
     },
+    ("work", "sizes", "seconds", "peak MB", "note"): {
+        "encoding": growth.encoding,
+        "cache": growth.cache,
+        "linear": growth.linear,
+        "copies": growth.copies,
+        "evaluate": growth.evaluate,
+        "train": growth.train,
+    },
+    ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
 }
+SLOW = ("rounding", "search", "train")
 
 
 def main() -> None:
     known = [name for suites in TABLES.values() for name in suites]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    choices = f"of {', '.join(known)} (default: all); kernels stands for {', '.join(KERNELS)}"
+    choices = f"of {', '.join(known)} (default: all); quick is all but {', '.join(SLOW)}"
     parser.add_argument("suites", nargs="*", default=known, help=choices)
-    parser.add_argument("--data", help="the folder that holds scenes15, caltech101 and mirflickr3k")
+    parser.add_argument("--data", help="the folder that holds scenes15 and MIRFLICKR")
     options = parser.parse_args()
-    chosen = {*options.suites, *(KERNELS if "kernels" in options.suites else [])}
-    if unknown := chosen - {*known, "kernels"}:
+    chosen = {*options.suites, *(set(known) - set(SLOW) if "quick" in options.suites else [])}
+    if unknown := chosen - {*known, "quick"}:
         parser.error(f"no such suite: {', '.join(unknown)}")
     if options.data:
         os.environ["BOWLAB_DATA"] = os.path.abspath(options.data)
@@ -61,7 +63,7 @@ def main() -> None:
             print(f"{owner}: {pool['internal_api']} {pool['version']}, {pool.get('architecture')}")
     print(f"The 8-bit dot-product instruction: {'yes' if BY_BYTES else 'no'}")
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1), empty_cache():
             for columns, suites in TABLES.items():
                 if chosen & suites.keys():
                     header(*columns)

@@ -7,8 +7,6 @@ from functools import partial
 
 import faiss
 import numpy as np
-from bowlab.codebooks.poolers import Histogram
-from bowlab.codebooks.quantiser import Quantiser
 from scipy.spatial import KDTree
 from sklearn.metrics import pairwise_distances_argmin
 
@@ -17,7 +15,6 @@ from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
 from bowlab.codebooks import words as learning
 from bowlab.kernels.compiled import FEATURES
-from bowlab.kernels.product import BY_BYTES
 from bowlab.models.diversity import PAPER_SIFT
 
 DICTIONARY_SIFT = bowlab.DenseSIFT()
@@ -44,11 +41,9 @@ def _sift(work: str, images: list[np.ndarray], ours: bowlab.DenseSIFT) -> None:
     results = race(contenders, 7)
     a, b = (np.vstack(results[name].value) for name in ("bowlab", "OpenCV"))
     close = (np.linalg.norm(a - b, axis=1) <= 4)[a.any(axis=1)].mean()
-    report(
-        work, results, "OpenCV", f"{close:.2%} within a distance of 4", close >= 0.99, at_least=20
-    )
+    report(work, results, "OpenCV", f"{close:.2%} within a distance of 4", close >= 0.99)
     if not peers.VLFEAT:
-        return row(work, "speed over VLFeat", "", "", "", "not installed")
+        return row(work, "VLFeat", "", "", "not installed")
 
     cosines = []  # where the two grids come within 1.5 pixels, at the last scale
     for frame, a, by_scale in zip(
@@ -60,7 +55,7 @@ def _sift(work: str, images: list[np.ndarray], ours: bowlab.DenseSIFT) -> None:
         cosines += list((a[last] * b[nearest]).sum(axis=1)[distance <= 1.5] / 512)
     cosine = np.median(cosines) if cosines else np.nan
     check = f"median cosine {cosine:.2f} at nearby points"
-    report(work, results, "VLFeat", check, cosine > 0.9, at_least=5)
+    report(work, results, "VLFeat", check, cosine > 0.9)
 
 
 def _described(settings: bowlab.DenseSIFT, n_words: int) -> tuple[list, list, np.ndarray]:
@@ -79,24 +74,24 @@ def assignment() -> None:
 
 def soft_assignment(limited_to: str = "") -> None:
     described, floats, words = _described(DICTIONARY_SIFT, 1000)
-    pooler, columns = Histogram(words, 60, "max"), np.ascontiguousarray(words.T)
+    columns = np.ascontiguousarray(words.T)
     out = np.empty((max(map(len, floats)), len(words)), np.float32)
     contenders = {
-        "bowlab": lambda: [pooler.gather(d) for d in described],
+        "bowlab": lambda: [bowlab.encode(d, words) for d in described],
         "the bare product": lambda: [np.matmul(d, columns, out=out[: len(d)]) for d in floats],
     }
     results = race(contenders, 15)
     plain = [peers.plain_soft_max(d, words) for d in floats]
     error = abs(np.subtract(results["bowlab"].value, plain)).max()
-    work = f"soft assignment, max pooling, 1,000 words{limited_to}"
-    check, limit = f"bags within {error:.0e} of the plain recipe's", 0.4 if BY_BYTES else 1.1
-    report(work, results, "the bare product", check, error < 1e-3, at_most=limit)
+    work = f"`encode` of each image: soft, max, 1,000 words{limited_to}"
+    check = f"bags within {error:.0e} of the plain recipe's"
+    report(work, results, "the bare product", check, error < 1e-3)
 
 
 def with_avx2_alone() -> None:
     """Soft assignment in a process where both our kernels and BLAS are held to AVX2."""
     if "+avx2" not in FEATURES:
-        return row("soft assignment, AVX2 alone", "", "", "", "", "this processor has no AVX2")
+        return row("`encode`, AVX2 alone", "", "", "", "this processor has no AVX2")
     limits = {
         "NUMBA_CPU_NAME": "haswell",
         "NUMBA_CPU_FEATURES": "+avx2,+fma",
@@ -109,21 +104,21 @@ def with_avx2_alone() -> None:
 
 def _hard_assignment() -> None:
     described, floats, words = _described(PAPER_SIFT, 512)
-    quantiser, index = Quantiser(words), faiss.IndexFlatL2(128)
+    index = faiss.IndexFlatL2(128)
     index.add(words)
     contenders = {
-        "bowlab": lambda: [quantiser.assign(d) for d in described],
+        "bowlab": lambda: [bowlab.nearest_words(d, words) for d in described],
         "faiss": lambda: [index.search(d, 1)[1][:, 0] for d in floats],
         "scikit-learn": lambda: [pairwise_distances_argmin(d, words) for d in floats],
     }
-    results, work = race(contenders, 7), "hard assignment, 512 words"
-    for peer, target in [("faiss", 3.5), ("scikit-learn", None)]:
+    results, work = race(contenders, 5), "`nearest_words` of each image, 512 words"
+    for peer in ("faiss", "scikit-learn"):
         same = np.equal(*(np.concatenate(results[name].value) for name in ("bowlab", peer))).mean()
-        report(work, results, peer, f"{same:.3%} the same words", same > 0.999, at_least=target)
+        report(work, results, peer, f"{same:.3%} the same words", same > 0.999)
 
 
 def kmeans() -> None:
-    sample = bowlab.sample_descriptors(scenes(600).paths, 250_000, PAPER_SIFT)
+    sample = bowlab.sample_descriptors(scenes(300).paths, 100_000, PAPER_SIFT)
     start = learning.first_distinct(sample, 512)
 
     def by_faiss() -> np.ndarray:
@@ -138,5 +133,5 @@ def kmeans() -> None:
 
     results = race({"bowlab": partial(learning.whole_kmeans, sample, start), "faiss": by_faiss}, 3)
     ratio = inertia(results["bowlab"].value) / inertia(results["faiss"].value)
-    work, check = "k-means, 250,000 points, 512 words", f"inertia {ratio:.5f} of its"
-    report(work, results, "faiss", check, abs(ratio - 1) < 0.001, at_least=3)
+    work, check = "k-means, 100,000 points, 512 words", f"inertia {ratio:.5f} of its"
+    report(work, results, "faiss", check, abs(ratio - 1) < 0.001)

@@ -1,6 +1,7 @@
-"""Whole stages of the studies: encoding files, training SVMs, two workers, whole models."""
+"""Whole stages of the studies: encoding files, training SVMs, two workers."""
 
 import os
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,23 +12,19 @@ import joblib
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import logit
-from sklearn.base import clone
 from sklearn.svm import SVC
 
 import bowlab
 from benchmarks import peers
-from benchmarks.timing import empty_cache, race, report, row, scenes
-from bowlab.core.parallel import _connect, seconds_spent
+from benchmarks.timing import Result, empty_cache, race, report, row, scenes
+from bowlab.core.cache import entry_files
+from bowlab.core.parallel import _connect
+from bowlab.models import detectors, fitting
 from bowlab.models.detectors import C_GRID, GAMMA_GRID
 from bowlab.models.diversity import PAPER_SIFT
 from bowlab.models.members import training_folds
-
-STEPS = {
-    "sampling": "Sampling descriptors",
-    "words": "Learning words",
-    "encoding": "Encoding images",
-    "SVMs": "Training SVMs",
-}
+from bowlab.models.thresholds import AVERAGES
+from bowlab.reading.survey import _hash_file
 
 
 def _dictionaries(paths: list[Path], n: int = 1) -> list[bowlab.Codebook]:
@@ -35,7 +32,7 @@ def _dictionaries(paths: list[Path], n: int = 1) -> list[bowlab.Codebook]:
 
 
 def files_to_bags() -> None:
-    paths = scenes(60).paths
+    paths = scenes(128).paths
     (book,) = _dictionaries(paths)
     points = [
         peers.keypoints(book.descriptor.describe(bowlab.read_image(path))[0]) for path in paths
@@ -47,11 +44,27 @@ def files_to_bags() -> None:
         return np.array([peers.plain_soft_max(one, book.words) for one in described])
 
     ours = partial(bowlab.encode_images, paths, [book])
-    results = race({"bowlab": ours, "the plain recipe": plainly}, 7)
+    results = race({"bowlab": ours, "the plain recipe": plainly}, 5)
     close = (abs(results["bowlab"].value[0] - results["the plain recipe"].value) < 0.02).mean()
     work = f"files to bags, dictionary settings, {len(paths)} images"
     check = f"{close:.2%} of entries within 0.02"
-    report(work, results, "the plain recipe", check, close > 0.999, at_least=12)
+    report(work, results, "the plain recipe", check, close > 0.999)
+    _again(scenes(2000).paths, book)
+
+
+def _again(paths: list[Path], book: bowlab.Codebook) -> None:
+    """As a new process would, it hashes every file both times."""
+    results, sizes = {}, []
+    with empty_cache():
+        for name, images in [("the first time", paths[1:]), ("bowlab", paths)]:
+            _hash_file.cache_clear()
+            start = time.perf_counter()
+            (bags,) = bowlab.encode_images(images, [book])
+            results[name] = Result(time.perf_counter() - start, bags)
+            sizes.append(sum(path.stat().st_size for path in entry_files()))
+    same = np.array_equal(results["bowlab"].value[1:], results["the first time"].value)
+    work = f"{len(paths):,} files to bags again, with a new one first"
+    report(work, results, "the first time", f"the cache grew {sizes[1] / sizes[0] - 1:.2%}", same)
 
 
 def svms() -> None:
@@ -64,10 +77,10 @@ def svms() -> None:
         return [svm.fit(bags[s.train], dataset.y[s.train]).predict(bags[s.test]) for s in splits]
 
     ours = partial(bowlab.classify_splits, [bags], dataset.y, splits)
-    results = race({"bowlab": lambda: ours()[0], "scikit-learn": plainly}, 3)
+    results = race({"bowlab": lambda: ours()[0], "scikit-learn": plainly}, 2)
     same = np.equal(*(np.concatenate(result.value) for result in results.values())).mean()
     work = "linear SVMs, 15-Scenes, 3 sizes × 2 splits"
-    report(work, results, "scikit-learn", f"{same:.3%} the same", same > 0.999, at_least=5)
+    report(work, results, "scikit-learn", f"{same:.3%} the same", same > 0.999)
     _detectors()
 
 
@@ -91,7 +104,44 @@ def _detectors() -> None:
     )
     work = f"RBF SVMs with their search, {len(train)} images, {y.shape[1]} concepts"
     check = f"margins correlate {lowest:.6f}"
-    report(work, results, "scikit-learn", check, lowest > 0.9999, at_least=5)
+    report(work, results, "scikit-learn", check, lowest > 0.9999)
+
+
+def search() -> None:
+    """The shortcuts for large sets, each beside the whole exact search, at ImageCLEF's size."""
+    folder = Path(os.environ.get("BOWLAB_DATA", ""))
+    work = "RBF SVMs, 15,000 bags of 512, 24 concepts"
+    if not (found := sorted(folder.glob("mirflickr25k*/"))):
+        return row(work, "", "", "", "needs mirflickr25k")
+    dataset = bowlab.load_dataset(found[0])
+    order = np.random.default_rng(0).permutation(len(dataset))
+    paths, y = [dataset.paths[i] for i in order], dataset.indicators[order]
+    plan = bowlab.CodebookPlan(paths[:1000], 512, method="kmeans", descriptor=PAPER_SIFT)
+    (bags,) = bowlab.encode_images(paths, bowlab.learn_codebooks([plan]), "hard", pooling="mean")
+    train, test = slice(15_000), slice(15_000, None)
+    bowlab.train_members([bags[:99]], y[:99])  # compiles
+
+    def fit(one_fold_above: int, exact_up_to: int) -> object:
+        with (
+            mock.patch.object(fitting, "ONE_FOLD_ABOVE", one_fold_above),
+            mock.patch.object(detectors, "EXACT_UP_TO", exact_up_to),
+        ):
+            return bowlab.train_members([bags[train]], y[train])
+
+    contenders = {
+        "all three folds": partial(fit, len(y), len(y)),
+        "one fold choosing C and gamma": partial(bowlab.train_members, [bags[train]], y[train]),
+        "Nyström's map, as above 20,000": partial(fit, 0, 0),
+    }
+    results, f1 = race(contenders, 1), {}
+    for name, (_, members) in results.items():
+        (scores,) = members.scores([bags[test]])
+        cuts = {a: bowlab.optimize_thresholds(members.held_out[0], y[train], a) for a in AVERAGES}
+        f1[name] = [100 * bowlab.f_measure(y[test], scores >= cuts[a], a) for a in AVERAGES]
+    whole, *shortcuts = results
+    for name in shortcuts:
+        check = "micro, macro F1 {:.2f}, {:.2f} / {:.2f}, {:.2f}".format(*f1[name], *f1[whole])
+        report(f"{work}: {name}", results | {"bowlab": results[name]}, whole, check)
 
 
 def workers() -> None:
@@ -113,7 +163,7 @@ def workers() -> None:
         results = race({"bowlab": partial(run, two), "one": partial(run, one)}, 3)
         same = np.array_equal(*(result.value for result in results.values()))
         work = f"two {kind}, {len(paths)} images, 2 dictionaries"
-        report(work, results, "one", "identical bags" if same else "other bags", same, at_least=1.8)
+        report(work, results, "one", "identical bags" if same else "other bags", same)
 
     compare("threads", on_threads, 1, 2)
     # As docs/batch.md advises: else workers hand every array's memory back, and ask for it again.
@@ -123,24 +173,3 @@ def workers() -> None:
         compare("Dask workers", on_dask, one, two)
         for each in (one, two):  # or the clients log an error when their schedulers go
             _connect(each.scheduler_address).close()
-
-
-def recipes() -> None:
-    """Where a model of the `encodings` notebook spends its time, on as many images as there."""
-    dataset = scenes(750)
-    paper = bowlab.RECIPES["dictionary-paper"]
-    compared = {
-        "the dictionary paper's": paper,
-        "the same, with k-means words": paper | {"method": "kmeans", "n_points": 100_000},
-        "the same, with a pyramid": paper | {"pyramid": 2},
-        "`vlad`": bowlab.RECIPES["vlad"],
-        "`fisher`": bowlab.RECIPES["fisher"],
-    }
-    for name, recipe in compared.items():
-        model, few = bowlab.CodebookEnsemble(**recipe, random_state=0), scenes(45)
-        with empty_cache():
-            clone(model).set_params(n_words=4, n_points=500).fit(few.paths, few.y)  # compiles
-            seconds_spent.clear()
-            model.fit(dataset.paths, dataset.y)
-        spent = np.array([seconds_spent[label] for label in STEPS.values()])
-        row(name, f"{spent.sum():.1f}", *(f"{share:.0%}" for share in spent / spent.sum()))

@@ -37,25 +37,12 @@ def empty_cache() -> Iterator[str]:
 
 
 def report(
-    work: str,
-    results: dict[str, Result],
-    peer: str,
-    check: str = "",
-    agrees: bool = True,
-    *,
-    at_least: float | None = None,
-    at_most: float | None = None,
+    work: str, results: dict[str, Result], peer: str, check: str = "", agrees: bool = True
 ) -> None:
-    """A row of our speed over the peer's or, given `at_most`, of our time over its."""
     ours, theirs = results["bowlab"].seconds, results[peer].seconds
-    if at_most:
-        ratio, measure, target = ours / theirs, f"time over {peer}", f"≤ {at_most}"
-        met = ratio <= at_most
-    else:
-        ratio, measure, target = theirs / ours, f"speed over {peer}", f"{at_least or ''}"
-        met = ratio >= (at_least or 0)
-    figure = _rounded(ratio) if met else f"**{_rounded(ratio)}**"
-    row(work, measure, target, figure, f"{_rounded(ours)} / {_rounded(theirs)}", check)
+    ratio = f"{_rounded(ours / theirs)} of its time"
+    ratio = f"{_rounded(theirs / ours)} times as fast" if theirs > 3 * ours else ratio
+    row(work, peer, ratio, f"{_rounded(ours)} / {_rounded(theirs)}", check)
     if not agrees:
         raise SystemExit(f"{work}: bowlab and {peer} do not compute the same thing.")
 

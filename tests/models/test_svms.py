@@ -221,5 +221,5 @@ def test_a_linear_model_is_not_refused_for_a_kernel_that_it_does_not_need(monkey
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1.2e9))
     images, y = [np.zeros((9, 9))] * 15_000, np.arange(15_000)[:, None] % 2
     assert len(bowlab.plan_ensemble(images, y, kernel="linear")) == 4
-    with pytest.raises(bowlab.InputError, match="SVMs needs 1.[5-9] GB"):
+    with pytest.raises(bowlab.InputError, match=r"SVMs needs 1\.[5-9] GB"):
         bowlab.plan_ensemble(images, y)
