@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import pytest
@@ -10,10 +11,17 @@ from helpers import ROOT
 
 from bowlab.kernels import compiled
 
-x86_only = pytest.mark.skipif(not compiled.ON_X86, reason="compiles for x86 processors")
 PLAIN = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+# A processor's features, and the instruction and register of its product.
+FORMS = {
+    "haswell": ("+avx2", "vpmaddwd", "ymm"),
+    "alderlake": ("+avx2,+avxvnni", "vpdpbusd", "ymm"),
+    "skylake-avx512": ("+avx2,+avx512bw", "vpmaddwd", "zmm"),
+    "cascadelake": ("+avx2,+avx512bw,+avx512vnni", "vpdpbusd", "zmm"),
+}
 CHECK_PRODUCTS = f"""
-import runpy
+import hypothesis, runpy
+hypothesis.settings.load_profile("ci")
 runpy.run_path({str(ROOT / "tests/kernels/test_product.py")!r})["test_products_are_numpys"]()
 """
 PRINT_DIGESTS = """
@@ -21,27 +29,48 @@ import bowlab, skimage.data
 from bowlab.core.cache import digest
 from bowlab.codebooks import words
 from bowlab.kernels import sift
-points = bowlab.DenseSIFT(3, [0.5, 1.2], root=True).describe(skimage.data.grass())[1]
+points = bowlab.DenseSIFT(3, [0.5, 1.2], root=True).describe(skimage.data.grass()[:200])[1]
 start = words.first_distinct(points, 70)
 print(digest(points), digest(words.refine(points[::9], start, "kmeans", whole=True)[0]))
+print(sift.describe_points._cache._cache_file._index_name)
 print(sum(sift.describe_points.stats.cache_hits.values()))
 """
 PRINT_BAG = 'print(digest(bowlab.encode(points, start, pooling="sum")))'
+PRINT_ASSEMBLY = """
+from numba import int32, intp, njit
+from bowlab.kernels.product import _multiply_tile
+types = int32[:, ::1], int32[:, :, ::1], int32[:, ::1], intp
+tile = njit(types)(lambda rows, tiles, out, i: _multiply_tile(rows, tiles, out, i, i))
+print(*("".join(line.split()) for line in tile.inspect_asm(types).splitlines()))
+"""
 
 
 def python(code, cwd=None, **environment):
     """The words that `code` prints in a new process."""
-    seeded = "from hypothesis import settings\nsettings.load_profile('ci')\n"
-    command = [sys.executable, "-c", seeded + code]
     environment = os.environ | {name: str(value) for name, value in environment.items()}
+    command = [sys.executable, "-c", code]
     return subprocess.check_output(command, cwd=cwd, env=environment, text=True).split()
 
 
 @pytest.fixture(scope="module")
-def first_run(tmp_path_factory):
-    """A folder of this processor's machine code, and what the run that compiled it printed."""
-    folder = tmp_path_factory.mktemp("machine-code")
-    return folder, python(PRINT_DIGESTS + PRINT_BAG, NUMBA_CACHE_DIR=folder)
+def runs(tmp_path_factory):
+    """What each process prints; they run side by side.
+
+    Other processors keep their machine code beside this one's, as on a shared installation.
+    """
+    empty = {"NUMBA_CACHE_DIR": tmp_path_factory.mktemp("machine-code")}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        twice = pool.submit(lambda: [python(PRINT_DIGESTS + PRINT_BAG, **empty) for _ in range(2)])
+        started = {
+            "twice": twice,
+            "plain": pool.submit(python, CHECK_PRODUCTS + PRINT_DIGESTS, **PLAIN),
+        }
+        for name, (features, *_) in FORMS.items() if compiled.ON_X86 else []:
+            code = PRINT_ASSEMBLY + CHECK_PRODUCTS * (set(features.split(",")) <= compiled.FEATURES)
+            started[name] = pool.submit(
+                python, code, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features
+            )
+    return started
 
 
 def test_working_time_leaves_out_this_threads_compiling(monkeypatch):
@@ -64,45 +93,24 @@ def test_working_time_leaves_out_this_threads_compiling(monkeypatch):
     assert round(ticks_worked(compile_elsewhere)) == 3
 
 
-def test_kernels_round_alike_when_fresh_and_when_read_from_disk(first_run):
-    folder, (points, words, read_back, bag) = first_run
+def test_kernels_round_alike_when_fresh_and_when_read_from_disk(runs):
+    (points, words, name, read_back, bag), again = runs["twice"].result()
     assert read_back == "0"
-    assert python(PRINT_DIGESTS + PRINT_BAG, NUMBA_CACHE_DIR=folder) == [points, words, "1", bag]
+    assert again == [points, words, name, "1", bag]
 
 
-def test_a_plainer_processor_compiles_its_own_code_and_gets_the_same_words(first_run):
-    folder, (points, words, *_) = first_run
-    before = {path: path.read_bytes() for path in folder.rglob("*.nb?")}
-    printed = python(CHECK_PRODUCTS + PRINT_DIGESTS, NUMBA_CACHE_DIR=folder, **PLAIN)
-    assert printed == [points, words, "0"]
-    # They share no file, so neither can overwrite the other's when both compile at once.
-    assert all(path.read_bytes() == content for path, content in before.items())
+def test_a_plainer_processor_has_its_own_code_and_gets_the_same_words(runs):
+    ours, theirs = runs["twice"].result()[0], runs["plain"].result()
+    assert theirs[:2] == ours[:2]
+    assert theirs[2] != ours[2]  # so neither can overwrite the other's when both compile at once
 
 
-@x86_only
-@pytest.mark.parametrize(
-    ("processor", "features", "instruction", "register"),
-    [
-        ("haswell", "+avx2", "vpmaddwd", "ymm"),
-        ("alderlake", "+avx2,+avxvnni", "vpdpbusd", "ymm"),
-        ("skylake-avx512", "+avx2,+avx512bw", "vpmaddwd", "zmm"),
-        ("cascadelake", "+avx2,+avx512bw,+avx512vnni", "vpdpbusd", "zmm"),
-    ],
-)
-def test_each_form_of_the_product(processor, features, instruction, register, tmp_path):
+@pytest.mark.skipif(not compiled.ON_X86, reason="compiles for x86 processors")
+@pytest.mark.parametrize("processor", FORMS)
+def test_each_form_of_the_product(runs, processor):
     """Every form must compile to its instruction. Those that can run here must also be right."""
-    code = f"""
-from numba import int32, typeof, uint8
-from bowlab.kernels import product as form
-rows = typeof(form.np.zeros((2, 2), form._OF_DESCRIPTOR))
-form.multiply.compile((uint8[:, ::1], int32[:, :, ::1], rows, int32[:, ::1]))
-(assembly,) = form.multiply.inspect_asm().values()
-print(any("{instruction}" in line and "{register}" in line for line in assembly.splitlines()))
-"""
-    if compiled.FEATURES.issuperset(features.split(",")):
-        code += CHECK_PRODUCTS
-    target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
-    assert python(code, NUMBA_CACHE_DIR=tmp_path, **target) == ["True"]
+    _, instruction, register = FORMS[processor]
+    assert any(instruction in line and register in line for line in runs[processor].result())
 
 
 def test_changing_a_kernel_renews_those_of_other_files_that_use_it(tmp_path):

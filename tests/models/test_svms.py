@@ -1,6 +1,6 @@
-import sys
 import tracemalloc
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -20,7 +20,7 @@ from sklearn.svm import SVC, LinearSVC
 import bowlab
 from bowlab.kernels.svm import solve
 from bowlab.models import additive, fitting, members
-from bowlab.models.detectors import C_GRID, GAMMA_GRID, Detectors, fit_detectors, rbf_kernel
+from bowlab.models.detectors import C_GRID, GAMMA_GRID, fit_detectors, rbf_kernel
 from bowlab.models.fitting import calibrate, solve_primal
 from bowlab.models.splits import Split
 
@@ -145,10 +145,20 @@ def test_the_primal_solver_reaches_liblinears_optimum(n, d, seed):
 
 @pytest.fixture
 def all_sets_are_large(monkeypatch, empty_cache):
-    for module in (members, sys.modules[Detectors.__module__]):
-        monkeypatch.setattr(module, "EXACT_UP_TO", 0)
-        monkeypatch.setattr(module, "LANDMARKS", 60)
+    for module in ("members", "detectors"):
+        monkeypatch.setattr(f"bowlab.models.{module}.EXACT_UP_TO", 0)
+        monkeypatch.setattr(f"bowlab.models.{module}.LANDMARKS", 60)
     monkeypatch.setattr(additive, "GRAM_UP_TO", 0)
+
+
+def train_and_peak(X, y, kernel):
+    """Without the 10 MB that the median distance takes at any size."""
+    with mock.patch("bowlab.models.detectors._median_squared_distance", lambda _: X.shape[1] / 6):
+        bowlab.train_members([X[:30]], y[:30], kernel)  # imports
+        tracemalloc.start()
+        found = bowlab.train_members([X], y, kernel), tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return found
 
 
 def test_large_sets_get_linear_svms_on_nystroems_map(textures, bags, all_sets_are_large):
@@ -163,14 +173,10 @@ def test_large_sets_get_linear_svms_on_nystroems_map(textures, bags, all_sets_ar
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "chi2"])
 def test_large_sets_need_no_matrix_of_all_pairs(kernel, all_sets_are_large):
-    X = np.random.default_rng(0).random((3000, 4), np.float32)
-    y = np.c_[X[:, 0] > X[:, 1], np.zeros(3000, bool), np.ones(3000, bool)]
-    bowlab.train_members([X[:99]], y[:99], kernel)  # imports
-    tracemalloc.start()
-    trained = bowlab.train_members([X], y, kernel)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 3000**2  # a quarter of that matrix
+    X = np.random.default_rng(0).random((2000, 4), np.float32)
+    y = np.c_[X[:, 0] > X[:, 1], np.zeros(2000, bool), np.ones(2000, bool)]
+    trained, peak = train_and_peak(X, y, kernel)
+    assert peak < 2000**2  # a quarter of that matrix
     for scores in (trained.held_out[0], trained.scores([X])[0]):
         assert np.mean((scores > 0.5) == y) > 0.99
 
@@ -209,11 +215,7 @@ def test_the_memory_check_covers_what_training_takes(kernel, large, monkeypatch,
     y, asked = X[:, :3] > 0.5, []
     monkeypatch.setattr(members, "_LIBRARIES", 0)
     monkeypatch.setattr(members, "how_many_fit", lambda _, n_bytes, __: asked.append(n_bytes))
-    bowlab.train_members([X[:99]], y[:99], kernel)  # imports
-    tracemalloc.start()
-    bowlab.train_members([X], y, kernel)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    _, peak = train_and_peak(X, y, kernel)
     assert 0.4 * asked[-1] < peak < 1.25 * asked[-1]
 
 
