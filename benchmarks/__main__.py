@@ -24,20 +24,20 @@ TABLES = {
         "multiscale": multiscale.files_to_bags,
         "rounding": multiscale.accuracy,
         "svms": stages.svms,
-        "search": stages.search,
+        "rbf": stages.large_rbf,
         "workers": stages.workers,
     },
     ("work", "sizes", "seconds", "peak MB", "note"): {
         "encoding": growth.encoding,
         "cache": growth.cache,
         "linear": growth.linear,
-        "copies": growth.copies,
+        "grouping": growth.copies,
         "evaluate": growth.evaluate,
         "train": growth.train,
     },
     ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
 }
-SLOW = ("rounding", "search", "train")
+SLOW = ("rounding", "rbf", "train")
 
 
 def main() -> None:

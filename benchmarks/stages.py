@@ -58,9 +58,9 @@ def _again(paths: list[Path], book: bowlab.Codebook) -> None:
     with empty_cache():
         for name, images in [("the first time", paths[1:]), ("bowlab", paths)]:
             _hash_file.cache_clear()
-            start = time.perf_counter()
+            start = time.process_time()
             (bags,) = bowlab.encode_images(images, [book])
-            results[name] = Result(time.perf_counter() - start, bags)
+            results[name] = Result(time.process_time() - start, bags)
             sizes.append(sum(path.stat().st_size for path in entry_files()))
     same = np.array_equal(results["bowlab"].value[1:], results["the first time"].value)
     work = f"{len(paths):,} files to bags again, with a new one first"
@@ -107,7 +107,7 @@ def _detectors() -> None:
     report(work, results, "scikit-learn", check, lowest > 0.9999)
 
 
-def search() -> None:
+def large_rbf() -> None:
     """The shortcuts for large sets, each beside the whole exact search, at ImageCLEF's size."""
     folder = Path(os.environ.get("BOWLAB_DATA", ""))
     work = "RBF SVMs, 15,000 bags of 512, 24 concepts"
@@ -160,7 +160,9 @@ def workers() -> None:
             return encode()
 
     def compare(kind: str, run: Callable, one: object, two: object) -> None:
-        results = race({"bowlab": partial(run, two), "one": partial(run, one)}, 3)
+        results = race(
+            {"bowlab": partial(run, two), "one": partial(run, one)}, 3, time.perf_counter
+        )
         same = np.array_equal(*(result.value for result in results.values()))
         work = f"two {kind}, {len(paths)} images, 2 dictionaries"
         report(work, results, "one", "identical bags" if same else "other bags", same)

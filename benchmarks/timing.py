@@ -17,16 +17,20 @@ class Result(NamedTuple):
     value: Any
 
 
-def race(contenders: dict[str, Callable[[], Any]], repeats: int) -> dict[str, Result]:
+def race(
+    contenders: dict[str, Callable[[], Any]],
+    repeats: int,
+    clock: Callable[[], float] = time.process_time,
+) -> dict[str, Result]:
     """Median times. The order is reversed each round, and no round sees cached work."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     values = {}
     for repeat in range(repeats):
         for name in list(contenders)[:: -1 if repeat % 2 else 1]:
             with empty_cache():
-                start = time.perf_counter()
+                start = clock()
                 values[name] = contenders[name]()
-                times[name].append(time.perf_counter() - start)
+                times[name].append(clock() - start)
     return {name: Result(median(times[name]), values[name]) for name in contenders}
 
 

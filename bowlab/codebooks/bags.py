@@ -94,13 +94,10 @@ def bags_that_fit(n_images: int, width: int) -> int:
 
 
 def _warn_of_blank(images: Sequence[ImageLike], blank: NDArray[np.bool_], how: Describer) -> None:
-    if not blank.any():
-        return
-    if getattr(how.descriptor, "keypoints", "dense") != "dense":  # sound images, and often many
-        warn("The detector finds no keypoint in some images, so those bags say nothing.")
-    else:
-        names = listing(name_of(images, int(index)) for index in np.flatnonzero(blank))
-        warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")
+    on_grid = getattr(how.descriptor, "keypoints", "dense") == "dense"
+    fault = "are flat or too small to describe" if on_grid else "have no keypoint"
+    if names := listing(name_of(images, int(index)) for index in np.flatnonzero(blank)):
+        warn(f"These images {fault}, so their bags say nothing:{names}")
 
 
 def _encode_chunk(

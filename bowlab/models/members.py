@@ -58,10 +58,7 @@ def train_members(
 
     `kernel` is "rbf", "linear", "hellinger" or "chi2". C, gamma and the calibration come from
     three training folds, the same for every member. RBF members, which are slow, are cached.
-
-    Large sets take shortcuts, by their size alone; see docs/performance.md. Above 10,000 images,
-    one fold chooses C and gamma. Above 20,000, the RBF kernel is approximated by Nyström's map.
-    That, and above 5,000 any other kernel on narrow bags, is solved for the squared hinge loss.
+    Sets of over 5,000 images take shortcuts, by their size alone; see docs/performance.md.
     """
     check_choice("kernel", kernel, ("rbf", *KERNELS))
     matrices = [as_vectors("each member's bags", one) for one in bags]
