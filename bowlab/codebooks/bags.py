@@ -15,7 +15,7 @@ from bowlab.core.errors import listing, warn
 from bowlab.core.identity import identity
 from bowlab.core.memory import how_many_fit
 from bowlab.core.parallel import chunks, run_tasks
-from bowlab.descriptors.protocol import Describer, warn_if_not_pictures
+from bowlab.descriptors.protocol import Describer, require_pictures
 from bowlab.reading.images import ImageLike, UnreadableImage
 from bowlab.reading.survey import as_images, content_key, name_of, require_readable
 
@@ -44,12 +44,14 @@ def encode_images(
     widths = [len(encoder_for(book).blank()) for book in codebooks]
     for codebook in codebooks[:1]:
         warn_if_uniform(encoding, codebook.words)
-    warn_if_not_pictures(images)
+    require_pictures(images)
     bags_that_fit(len(images), sum(widths))
     contents = [content_key(image) for image in images]
     if not all(contents):
         require_readable(images)
     jobs, method = list(zip(codebooks, describers_of(codebooks), strict=True)), identity(encoding)
+    if any(how.key_for(images[:1]) != how.key for _, how in jobs):  # the path matters too
+        contents = list(map(digest, contents, images))
     series = [digest(words_key(book), how.key, method, int(pyramid)) for book, how in jobs]
     bags = [np.empty((len(images), width), np.float32) for width in widths]
     blank = {how: np.zeros(len(images), bool) for _, how in jobs}

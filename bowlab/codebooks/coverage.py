@@ -46,7 +46,7 @@ def measure_coverage(
     images, codebooks = as_images(images), list(codebooks)
     sample = digest(list(map(content_key, images)), int(n_points), int(random_state), VERSIONS)
     jobs = list(zip(codebooks, describers_of(codebooks), strict=True))
-    keys = [digest(sample, book.method, words_key(book), how.key) for book, how in jobs]
+    keys = [digest(sample, book.method, words_key(book), how.key_for(images)) for book, how in jobs]
 
     def compute(todo: Sequence[int]) -> Iterator[Entry]:
         books, describers = zip(*(jobs[index] for index in todo), strict=True)

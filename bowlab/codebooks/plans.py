@@ -21,8 +21,9 @@ from bowlab.core.parts import label
 from bowlab.descriptors.protocol import (
     Describer,
     as_descriptor,
+    require_frames,
+    require_pictures,
     stated_length,
-    warn_if_not_pictures,
 )
 from bowlab.kernels.sift import LENGTH
 from bowlab.reading.images import ImageLike
@@ -81,6 +82,7 @@ class CodebookPlan(WordSettings):
         check_choice("method", self.method, METHODS)
         for name in ("whiten", "with_xy", "in_bytes"):
             check_switch(name, getattr(self, name))
+        require_frames(self.descriptor, self.with_xy)
         if self.n_components is not None:
             check_integer("n_components", self.n_components)
             _check_components(self.n_components, stated_length(self.descriptor))
@@ -121,13 +123,13 @@ def learn_codebooks(plans: Iterable[CodebookPlan]) -> list[Codebook]:
         digest(
             [content_key(image) for image in plan.images],
             (int(plan.n_words), plan.method, plan._sample_size, int(plan.random_state)),
-            how.key,
+            how.key_for(plan.images),
             plan._projection,
         )
         for plan, how in jobs
     ]
     for plan in plans:
-        warn_if_not_pictures(plan.images)
+        require_pictures(plan.images)
     entries = cached("codebooks", keys, lambda todo: _learn([jobs[i] for i in todo]))
     # The caller may go on to change its descriptor's settings.
     copies = {id(plan.descriptor): copy(plan.descriptor) for plan in plans}

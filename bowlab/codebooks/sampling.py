@@ -34,7 +34,7 @@ class Population:
         self.counts: list[Any] = [count(*fact[:2]) for fact in require_readable(self.images)]
         if None in self.counts:
             batches = [self.images[part] for part in chunks(len(self.images))]
-            keys = [digest(list(map(content_key, batch)), how.key) for batch in batches]
+            keys = [digest(list(map(content_key, batch)), how.key_for(batch)) for batch in batches]
             tasks = [partial(_count, batch, how) for batch in batches]
             entries = cached_tasks("images", keys, tasks, "Counting descriptors")
             self.counts = [count for entry in entries for count in entry["counts"]]
@@ -71,7 +71,8 @@ def draw(samples: Sequence[tuple[Population, int, int]]) -> list[NDArray[Any]]:
     for sample, (source, _, seed) in enumerate(samples):
         for index, rows, picks in source.choose(sizes[sample], seed):
             new = _Wanted(source.images[index], source.counts[index], [])
-            one = wanted[source.how].setdefault(content_key(new.image), new)
+            key = content_key(new.image) + source.how.key_for([new.image])
+            one = wanted[source.how].setdefault(key, new)
             one.pieces.append((sample, rows, picks, source.with_xy))
     lists = {how: list(by_content.values()) for how, by_content in wanted.items()}
     tasks = [partial(_pick, lists[how][c], how) for how in lists for c in chunks(len(lists[how]))]

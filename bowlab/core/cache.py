@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from bowlab.core.errors import InputError, warn
 from bowlab.core.files import atomically, scratch_beside
-from bowlab.core.parallel import Task, inside_task, run_tasks
+from bowlab.core.parallel import Task, has_the_cache, inside_task, run_tasks
 
 # Raise a kind's version when its results change. Keys hold the content of their inputs, so what
 # comes downstream follows, except that codebooks and bags both depend on reading and on SIFT.
@@ -144,7 +144,9 @@ def entry_files(kind: str = "*") -> list[Path]:
 
 def _folder(kind: str) -> Path | None:
     """The steps within a task are not cached, but for costly descriptors: its own result is."""
-    is_kept = cache_limit() and (kind == "descriptors" or not inside_task())
+    is_kept = cache_limit() and (
+        has_the_cache.get() if kind == "descriptors" else not inside_task()
+    )
     return cache_folder() / "work" / f"{kind}-v{VERSIONS[kind]}" if is_kept else None
 
 

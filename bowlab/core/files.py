@@ -1,5 +1,6 @@
 """Writing so that nobody meets half a file, and nothing that was there is lost."""
 
+import filecmp
 import itertools
 import os
 import platform
@@ -10,6 +11,7 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from errno import EDQUOT, ENOSPC
 from pathlib import Path
 
 import psutil
@@ -31,6 +33,10 @@ def scratch_beside(target: Path, tidy: bool = True) -> Iterator[Path]:
     scratch = target.with_name(f".{target.name}.{owner}.part")
     try:
         yield scratch
+    except OSError as error:  # a failed write names no file, and nobody has heard of the scratch
+        if error.errno in (ENOSPC, EDQUOT) and scratch.name in str(error.filename or scratch):
+            error.filename = str(target)
+        raise
     finally:
         _remove(scratch)
 
@@ -42,8 +48,9 @@ def atomically(target: Path) -> Iterator[Path]:
         yield scratch
         try:
             scratch.replace(target)
-        except OSError:
-            if not (scratch.is_dir() and target.is_dir()):  # else another run was first
+        except OSError:  # another run may have been first, and Windows replaces no open file
+            is_same = target.is_file() and filecmp.cmp(scratch, target, shallow=False)
+            if not (is_same or (scratch.is_dir() and target.is_dir())):
                 raise
 
 

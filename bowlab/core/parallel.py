@@ -1,13 +1,13 @@
-"""The one door to parallelism: serial tasks through joblib, on threads or on a Dask cluster."""
+"""The one door to parallelism: serial tasks, on joblib's threads or on a Dask cluster."""
 
 import os
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import cv2
@@ -23,6 +23,7 @@ CHUNK = 64  # images to a task, and to a cache entry
 seconds_spent: defaultdict[str, float] = defaultdict(float)  # by label, for run records
 _in_task = ContextVar("in_task", default=False)
 inside_task = _in_task.get
+has_the_cache = ContextVar("has_the_cache", default=True)  # a Dask worker may not
 
 
 def chunks(n: int) -> list[slice]:
@@ -53,11 +54,19 @@ def run_tasks(
     if inside_task():
         yield from (task() for task in tasks)
         return
-    with _backend(max_jobs):
+    run: Callable[[Task], Any]
+    if (client := dask_client()) is None:
+        run, jobs = run_here, min(local_jobs(), max_jobs or sys.maxsize)
+    else:
+        from bowlab.core.cluster import run_on
+
+        # Each thread here waits for one task there. Spare ones serve workers that join later.
+        run, jobs = partial(run_on, client), 8 + 2 * sum(client.nthreads().values())
+    with joblib.parallel_config("threading", n_jobs=jobs):
         parallel = joblib.Parallel(return_as="generator", batch_size=1)
     with _one_thread(), progress_bar(label, len(tasks)) as bar:
         start, before = time.perf_counter(), seconds_spent[label]
-        for result in parallel(joblib.delayed(_run)(task) for task in tasks):
+        for result in parallel(joblib.delayed(run)(task) for task in tasks):
             seconds_spent[label] = before + time.perf_counter() - start
             yield result
             bar.update()
@@ -96,15 +105,6 @@ def _connect(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
 
 
-def _backend(max_jobs: int | None) -> AbstractContextManager[Any]:
-    if (client := dask_client()) is not None:
-        return joblib.parallel_config(
-            "dask", n_jobs=-1, client=client, wait_for_workers_timeout=600
-        )
-    jobs = local_jobs()
-    return joblib.parallel_config("threading", n_jobs=min(jobs, max_jobs or jobs))
-
-
 @cache
 def _pools() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (loads its BLAS, so that the controller finds it)
@@ -123,7 +123,7 @@ def _one_thread() -> Iterator[None]:
         yield
 
 
-def _run(task: Callable[[], T]) -> T:
+def run_here(task: Callable[[], T]) -> T:
     # Again, since OpenMP's limit is per thread, and a Dask worker is another process.
     _pools().limit(limits=1)
     if cv2.getNumThreads() != 1:

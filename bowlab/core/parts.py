@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bowlab.core.cache import digest
@@ -21,13 +20,9 @@ def imported(address: str) -> Any:
     if os.getcwd() not in sys.path:  # a notebook has it there; a command has not
         sys.path.append(os.getcwd())
     try:
-        home = importlib.import_module(module)
-        found = getattr(home, name)
+        return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{address} cannot be found from here: {error}") from None
-    if "-packages" not in (home.__file__ or ""):  # Dask's workers may lack the file
-        cloudpickle.register_pickle_by_value(home)
-    return found
 
 
 def extra(part: object, name: str, main: str) -> Any:

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,7 +23,7 @@ class DeepPatches:
     """The tokens of one layer of a vision transformer, each scaled to length 512, as SIFT is.
 
     It needs the extra `deep`. Tokens are rounded to 8 bits and kept in the cache, so an image
-    passes through the network once. A CUDA GPU is used if there is one, but that is untried.
+    passes through the network once. A CUDA GPU is used if one works, but that is untried.
 
     Parameters
     ----------
@@ -52,6 +51,8 @@ class DeepPatches:
         folder = os.path.abspath(os.path.expanduser(self.model))  # as a worker needs it
         object.__setattr__(self, "model", folder if os.path.isdir(folder) else str(self.model))
         object.__setattr__(self, "with_layers", tuple(self.with_layers))
+        self._network: Network
+        vars(self)["_network"] = Network(self.model, vars(self).pop("_saved_weights", None))
         depth, patch = self._network.depth, self._network.patch
         object.__setattr__(self, "layer", depth if self.layer is None else self.layer)
         for layer in self._layers:
@@ -61,13 +62,13 @@ class DeepPatches:
         if self.size % patch:
             raise InputError(f"size must be a multiple of {patch} for {self.model}: {self.size}.")
 
-    @cached_property
-    def _network(self) -> Network:
-        return Network(self.model)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker finds the model's files for itself."""
-        return {name: value for name, value in vars(self).items() if name != "_network"}
+    @classmethod
+    def as_saved(cls, weights: str, **settings: Any) -> Self:
+        """The descriptor that a saved model records, which gives what it gave in training."""
+        part = cls.__new__(cls)
+        vars(part)["_saved_weights"] = weights
+        cls.__init__(part, **settings)
+        return part
 
     @property
     def _layers(self) -> list[Any]:
@@ -81,7 +82,7 @@ class DeepPatches:
     @property
     def cache_key(self) -> dict[str, Any]:
         """What decides the descriptors, which is not where the model's files lie."""
-        return self.__getstate__() | {"model": self.weights, "with_layers": ()}
+        return vars(self) | {"model": self.weights, "with_layers": (), "_network": None}
 
     @property
     def dimensions(self) -> int:

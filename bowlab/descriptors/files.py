@@ -1,7 +1,6 @@
 """A descriptor that reads what another program computed."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.core.cache import Entry, cached_tasks, digest
-from bowlab.core.errors import InputError, listing, warn
+from bowlab.core.errors import InputError, listing
 from bowlab.core.parallel import chunks
 from bowlab.core.parts import label
 from bowlab.descriptors.formats import read_descriptors
@@ -30,7 +29,7 @@ class DescriptorFiles:
     place of ``.npy``: the one whose path repeats most of the end of the image's. Frames are in
     the pixels of the upright image at its full size.
 
-    Every file is checked at once. Make a new object after changing any.
+    Every file is checked at once. Files that are added later are not seen.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -43,14 +42,13 @@ class DescriptorFiles:
         for file in files:
             name = file.relative_to(root).with_suffix("").parts
             self._names.setdefault(name, []).append(str(file))
-        contents = [content_key(file) for file in files]
-        self._contents = digest([file.relative_to(root).parts for file in files], contents)
-        self.dimensions = _common_length(files, contents)
+        self.dimensions, self.has_frames = _survey(files)
 
     @property
     def cache_key(self) -> dict[str, Any]:
-        """What the files hold, but not where the folder lies."""
-        return vars(self) | {"folder": None, "_names": None}
+        """What the files hold now, but not where the folder lies."""
+        contents = [(name, *map(content_key, files)) for name, files in self._names.items()]
+        return vars(self) | {"folder": None, "_names": digest(contents)}
 
     def __repr__(self) -> str:
         return label(self)
@@ -64,7 +62,7 @@ class DescriptorFiles:
     def check(self, paths: Iterable[str | os.PathLike[str]]) -> None:
         """Name every image that has no file of its own."""
         owners: dict[str, str] = {}
-        problems, twins = [], defaultdict(set)
+        problems = []
         for path in map(os.path.abspath, paths):
             try:
                 file = self._file_of(path)
@@ -73,15 +71,8 @@ class DescriptorFiles:
                 continue
             if owners.setdefault(file, path) != path:
                 problems.append(InputError(f"{path} would share {file} with {owners[file]}."))
-            twins[content_key(path)].add(file)
         if problems:
             raise InputError(f"Each image needs one file in {self.folder}:{listing(problems)}")
-        differing = [min(files) for files in twins.values() if len({*map(content_key, files)}) > 1]
-        if differing:
-            warn(
-                "Identical images are taken to have identical descriptors, but these files differ "
-                f"from those of their images' copies:{listing(differing)}"
-            )
 
     def _file_of(self, path: str) -> str:
         *folders, name = Path(path).parts
@@ -100,9 +91,9 @@ def _is_data(file: Path) -> bool:
     return not (is_note or file.suffix.lower() in IMAGE_SUFFIXES or file.stem.lower() == "readme")
 
 
-def _common_length(files: Sequence[Path], contents: Sequence[str]) -> int | None:
-    """Of the descriptors, once every file has proved sound."""
-    parts = chunks(len(files))
+def _survey(files: Sequence[Path]) -> tuple[int | None, bool]:
+    """The descriptors' length and whether all have frames, once every file has proved sound."""
+    parts, contents = chunks(len(files)), [content_key(file) for file in files]
     keys = [digest("descriptor files", files[part], contents[part]) for part in parts]
     tasks = [partial(_inspect, files[part]) for part in parts]
     entries = cached_tasks("images", keys, tasks, "Checking descriptor files")
@@ -115,9 +106,7 @@ def _common_length(files: Sequence[Path], contents: Sequence[str]) -> int | None
     ]
     if problems:
         raise InputError(f"Repair or remove these files of descriptors:{listing(problems)}")
-    if not all(placed):
-        warn("Files of descriptors without frames give with_xy and pyramid no positions to use.")
-    return usual
+    return usual, all(placed)
 
 
 def _inspect(files: Sequence[Path]) -> Entry:

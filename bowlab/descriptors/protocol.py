@@ -1,17 +1,17 @@
 """What a descriptor is, and the one place where images are handed to one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.core.cache import VERSIONS, Entry, cached, digest
-from bowlab.core.errors import InputError, check_choice, warn
-from bowlab.core.identity import identity
+from bowlab.core.errors import InputError, check_choice
+from bowlab.core.identity import identity, sample_outputs
 from bowlab.core.memory import descriptors_that_fit
-from bowlab.core.parts import extra, part_name
+from bowlab.core.parts import extra, label, part_name
 from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.keypoint_sift import KeypointSIFT
@@ -61,6 +61,11 @@ def as_descriptor(descriptor: Any) -> Descriptor:
     return descriptor
 
 
+def require_frames(descriptor: Descriptor, needed: object) -> None:
+    if needed and not getattr(descriptor, "has_frames", True):
+        raise InputError(f"pyramid and with_xy need frames, which files of {descriptor} lack.")
+
+
 def stated_length(descriptor: Descriptor | None) -> int | None:
     length = extra(descriptor, "dimensions", "describe")
     return length if isinstance(length, int) else None
@@ -84,6 +89,29 @@ class Describer:
     def __hash__(self) -> int:
         return hash(self.key)
 
+    def key_for(self, images: Sequence[ImageLike]) -> str:
+        """The key, and where the images lie if that matters: copies may then differ."""
+        by_path = extra(self.descriptor, "describe_file", "describe")
+        return digest(self.key, *images) if by_path else self.key
+
+    @cached_property
+    def _sample(self) -> list[NDArray[Any]]:
+        return [one[:: 1 + len(one) // 64] for one in sample_outputs(self.descriptor) or []]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_sample": self._sample} | vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A worker's results go under our key, so it must describe as we do, but for rounding."""
+        vars(self).update(state)
+        for ours in vars(self).pop("_sample"):
+            theirs = self._sample[0] if self._sample else np.empty(0)
+            if theirs.shape != ours.shape or abs(theirs - ours).sum() > 1e-3 * abs(ours).sum():
+                raise InputError(
+                    f"{self.name} does not give on a worker what it gives here. Every worker needs "
+                    "the files that it reads, by their full paths, and any random choice a seed."
+                )
+
     def count(self, height: int, width: int) -> int | None:
         """How many descriptors an image of this size gives, if that is known beforehand."""
         count = extra(self.descriptor, "n_descriptors", "describe")
@@ -99,7 +127,7 @@ class Describer:
     def _entries(self, images: Sequence[ImageLike]) -> list[Entry]:
         if not getattr(self.descriptor, "worth_caching", False):
             return self._compute(images)
-        keys = [digest(content_key(image), VERSIONS["images"], self.key) for image in images]
+        keys = [digest(content_key(one), VERSIONS["images"], self.key_for([one])) for one in images]
         return cached("descriptors", keys, lambda todo: self._compute([images[i] for i in todo]))
 
     def _compute(self, images: Sequence[ImageLike]) -> list[Entry]:
@@ -108,16 +136,26 @@ class Describer:
         shapes: list[tuple[int, ...]]
         if by_path and not any(isinstance(image, np.ndarray) for image in images):
             shapes = [(fact.height, fact.width) for fact in require_readable(images)]
-            described = list(map(by_path, images))
+            call = partial(map, by_path, images)
         else:
             rgb = getattr(self.descriptor, "rgb", False)
             pixels = [load_for_task(image, self.max_side, rgb) for image in images]
             shapes = [one.shape for one in pixels]
             if (most := max(self.count(*shape[:2]) or 0 for shape in shapes)) > 10**6:
                 descriptors_that_fit(most, stated_length(self.descriptor) or 1)
-            described = list(
-                by_batch(pixels) if by_batch else map(self.descriptor.describe, pixels)
-            )
+            call = partial(by_batch or partial(map, self.descriptor.describe), pixels)
+        try:
+            described = list(call())
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            if len(images) > 1:  # to find the image
+                return [entry for image in images for entry in self._compute([image])]
+            where = "an array" if isinstance(images[0], np.ndarray) else images[0]
+            raise InputError(
+                f"{label(self.descriptor)} cannot describe {where}, which it was given at "
+                f"{shapes[0][1]} × {shapes[0][0]} pixels: {error!r}"
+            ) from error
         if len(described) != len(images):
             raise InputError(f"{self.name}.describe_batch must give a pair for each image.")
         entries = []
@@ -151,7 +189,7 @@ class Describer:
         return frames.astype(np.float32, copy=False), descriptors
 
 
-def warn_if_not_pictures(images: Sequence[ImageLike]) -> None:
+def require_pictures(images: Sequence[ImageLike]) -> None:
     """Neighbouring columns of a picture are alike. Those of a table of descriptors are not."""
     first = images[0] if len(images) else None
     if not isinstance(first, np.ndarray) or first.ndim != 2 or first.dtype.kind not in "uif":
@@ -161,7 +199,7 @@ def warn_if_not_pictures(images: Sequence[ImageLike]) -> None:
     if rows.shape[1] < 2 or not (is_signed or len(first) != rows.shape[1] >= 64):
         return  # small or square noise is what people try code on
     if np.square(np.diff(rows)).mean() > rows.var() > 0:
-        warn(
-            f"An array shaped {first.shape} is described as a picture, but does not look like "
-            "one. If its rows are descriptors already, pass it to learn_words and encode."
+        raise InputError(
+            f"An array shaped {first.shape} does not look like a picture. Pass descriptors to "
+            "learn_words and encode; if it is a picture, pass array[..., None]."
         )

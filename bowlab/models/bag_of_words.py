@@ -18,7 +18,7 @@ from bowlab.core.identity import alike
 from bowlab.core.parts import label
 from bowlab.core.seeds import RandomState, as_seed
 from bowlab.descriptors.dense_sift import DenseSIFT
-from bowlab.descriptors.protocol import Descriptor, as_descriptor
+from bowlab.descriptors.protocol import Descriptor, as_descriptor, require_frames
 from bowlab.reading.images import ImageLike
 
 
@@ -61,6 +61,7 @@ class BagSettings(WordSettings, BaseEstimator):
             self._refuse_unused(histogram, "encoding", Histogram)
             encoding = as_encoding(self.encoding)
         pyramid_sides(self.pyramid)  # refused now, not after the k-means
+        require_frames(descriptor, self.pyramid)
         options = self._keywords(WordSettings) | {"n_words": self.n_words, "descriptor": descriptor}
         return options, encoding
 

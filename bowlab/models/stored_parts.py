@@ -66,10 +66,9 @@ class Handed:
     def _from_its_files(self, record: dict[str, Any]) -> Any:
         """What is wrong with those files is no fault of the model's, so it is told later."""
         try:
-            part: Any = OURS[record["name"]](**record["settings"])
-            if to_json(part).get("weights") == record.get("weights"):
-                return part
-            self.unavailable = f"{part.model} now has other weights than it was trained with."
+            if record["name"] == "DeepPatches":
+                return DeepPatches.as_saved(record.get("weights", ""), **record["settings"])
+            return DescriptorFiles(**record["settings"])
         except InputError as error:
             self.unavailable = str(error)
         return None

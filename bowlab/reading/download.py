@@ -1,14 +1,20 @@
 """Downloading and unpacking the named datasets. A dataset appears whole, or not at all."""
 
+import hashlib
 import sys
 import tarfile
+import time
+import uuid
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
+import requests
 from PIL import Image
 from tqdm import tqdm
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from bowlab.core.errors import InputError, check_choice
 from bowlab.core.files import atomically, remove_abandoned
@@ -21,7 +27,9 @@ from bowlab.reading.catalogue import (
     downloads_folder,
     locate,
 )
-from bowlab.reading.transfer import is_intact, transfer
+
+PAUSES = (1, 2, 5, 10, 30)  # seconds before each further try that follows no progress
+LONGEST_PAUSE = 600  # a server that asks for more is given up
 
 
 def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> Path:
@@ -59,7 +67,7 @@ def _adopt(
     adopted = {}
     for path in [*given, *filter(Path.is_file, lying)]:
         for archive in archives:
-            if archive not in adopted and is_intact(path, archive):
+            if archive not in adopted and _is_intact(path, archive):
                 adopted[archive] = path
         if path in given and path not in adopted.values():
             raise InputError(
@@ -72,18 +80,69 @@ def _adopt(
 def _download(name: str, archive: Archive) -> Path:
     path = downloads_folder() / "incoming" / archive.filename
     remove_abandoned(path.parent)
-    if path.is_file() and is_intact(path, archive):  # from a run that stopped before unpacking
+    if path.is_file() and _is_intact(path, archive):  # from a run that stopped before unpacking
         return path
     print(f"Downloading {archive.size / 1e6:,.1f} MB from {archive.url}", file=sys.stderr)
     try:
         with atomically(path) as scratch:
-            transfer(archive, scratch)
-    except OSError as error:
+            _transfer(archive, scratch)
+    except requests.RequestException as error:
         raise InputError(
             f"Downloading {name} failed, and nothing of it was kept: {error}.\nGet {archive.url} "
             f"in a browser, then run: bowlab fetch {name} --archive {archive.filename}"
         ) from None
     return path
+
+
+def _is_intact(path: Path, archive: Archive) -> bool:
+    algorithm, expected = archive.checksum.split(":")
+    with open(path, "rb") as file:
+        hashed = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
+    return hashed.hexdigest() == expected
+
+
+def _transfer(archive: Archive, path: Path) -> None:
+    """Write the archive to `path`, going on from where a connection broke."""
+    path.touch()
+    furthest = tries = 0
+    with tqdm(total=archive.size, unit="B", unit_scale=True) as bar:
+        while True:
+            try:
+                if _append_the_rest(archive, path, bar) or _is_intact(path, archive):
+                    break
+                raise requests.ConnectionError("the reply was cut short")
+            except requests.RequestException as error:
+                if path.stat().st_size > furthest:
+                    furthest, tries = path.stat().st_size, 0
+                reply, asked = error.response, 0.0
+                with suppress(InvalidHeader):
+                    asked = 0 if reply is None else Retry().get_retry_after(reply.raw) or 0
+                # A server that never answered is not waited for long.
+                pauses = (PAUSES if furthest or asked else PAUSES[:1])[tries:]
+                is_gone = getattr(reply, "status_code", None) in (404, 410)
+                if not pauses or is_gone or asked > LONGEST_PAUSE:
+                    raise
+                time.sleep(max(pauses[0], asked))
+                tries += 1
+    if not _is_intact(path, archive):
+        raise requests.RequestException("what arrived has another checksum, like an error page")
+
+
+def _append_the_rest(archive: Archive, path: Path, bar: tqdm) -> bool:
+    """Whether the server surely has no more. Without a length, a cut looks like the end."""
+    start = path.stat().st_size
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    query = {"download": "1", "fresh": uuid.uuid4().hex} if archive.redirect_expires else {}
+    with requests.get(archive.url, query, headers=headers, stream=True, timeout=30) as reply:
+        if reply.status_code == requests.codes.range_not_satisfiable:
+            return True
+        reply.raise_for_status()
+        resumed = reply.status_code == requests.codes.partial_content  # else it sends all again
+        bar.n = start if resumed else 0
+        with open(path, "ab" if resumed else "wb") as file:
+            for block in reply.iter_content(2**16):
+                bar.update(file.write(block))
+    return "Content-Length" in reply.headers or "html" in reply.headers.get("Content-Type", "")
 
 
 def _unpack(archive: Path, folder: Path) -> None:

@@ -3,107 +3,248 @@
 import os
 import subprocess
 import sys
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
-import psutil
+import nbformat
+import numpy as np
 import pytest
-from helpers import write_images
+from helpers import noise, write_images
 
 import bowlab
+from bowlab import BagOfWords, InputError
 from bowlab.core.parallel import run_tasks
 
 distributed = pytest.importorskip("distributed")
-STUDY = ["run", "cross_dataset", "ensemble_fusion", "-p", "datasets", "[demo-objects]"]
-STUDY += ["-p", "n_runs", "2", "-p", "n_words", "32", "-p", "n_members", "2"]
+
+# The steps of both papers. Each of them has tasks of its own kind.
+STEPS = """
+import numpy as np
+import pandas as pd
+
+import bowlab
+
+def steps(descriptor, classify=True):
+    images = bowlab.load_dataset("demo-objects").capped(70, 0)  # two chunks
+    plans = [bowlab.CodebookPlan(images.paths, 16, descriptor=descriptor, random_state=seed)
+             for seed in range(2)]
+    bags = bowlab.encode_images(images.paths, bowlab.learn_codebooks(plans))
+    if not classify:
+        return pd.DataFrame({"number": np.ravel(bags)})
+    found = bowlab.classify_splits(bags, images.y, bowlab.draw_splits(images, [3], 2))
+    members = bowlab.train_members([one[::2] for one in bags], images.indicators[::2])
+    numbers = [bags, found, members.held_out, members.scores(bags)]
+    return pd.DataFrame({"number": np.concatenate([np.ravel(some) for some in numbers])})
+"""
+OWN_MODULES = {
+    "lengths.py": "def cut(image): return image[:, :12].astype(float)",
+    "rows.py": """
+import lengths
+class Rows:
+    def describe(self, image):
+        return [(6, y, 1) for y in range(len(image))], lengths.cut(image)
+""",
+}
 
 
-def start(folder, *options):
-    """A run with a cache of its own."""
-    folder.mkdir(exist_ok=True)
-    environment = os.environ | {"BOWLAB_CACHE": str(folder / "cache")}
-    return psutil.Popen(
-        [sys.executable, "-m", "bowlab", *STUDY, *options], cwd=folder, env=environment
-    )
+def steps(descriptor=None, classify=True):
+    exec(STEPS, namespace := {})
+    return namespace["steps"](descriptor, classify).number.to_numpy()
 
 
-def results(run, folder):
-    assert run.wait(600) == 0
-    return [(folder / "results" / name / "results.csv").read_bytes() for name in STUDY[1:3]]
-
-
-def wait_for(condition, run):
-    while not (found := condition()):
-        assert run.poll() is None
-        time.sleep(0.01)
-    return found
-
-
-def stored(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.glob("cache/work/*/*.npz")}
+def write_notebook(folder):
+    cells = [
+        'descriptor = None\nout = "results"',
+        STEPS + 'from bowlab.study import Study\nstudy = Study("small", globals())',
+        "results = steps(study.descriptor(), False)\nnp.save('numbers.npy', results.number)",
+        "study.finish(results)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
+    notebook.cells[0].metadata.tags = ["parameters"]
+    nbformat.write(notebook, folder / "small.ipynb")
 
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("one-job")
-    return results(start(folder, "--jobs", "1"), folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BOWLAB_CACHE", str(tmp_path_factory.mktemp("one-job")))
+        patch.setenv("BOWLAB_JOBS", "1")
+        return steps()
 
 
-@pytest.fixture(scope="module")
-def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+@contextmanager
+def local_cluster(**options):
+    options |= {"host": "127.0.0.1", "protocol": "tcp", "threads_per_worker": 1}
+    # Its pages of metrics are served even without a dashboard.
+    options |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
-        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.LocalCluster(**options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
 
-def test_a_killed_run_on_two_threads_resumes(expected, tmp_path):
-    run = start(tmp_path, "--jobs", "2")
-    wait_for(lambda: list(tmp_path.glob("cache/work/bags-*/*.npz")), run)
-    for process in [*run.children(recursive=True), run]:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory):
+    """The workers' folder, which also holds their cache."""
+    return tmp_path_factory.mktemp("workers")
+
+
+@pytest.fixture(scope="module")
+def two_workers(elsewhere):
+    with local_cluster(n_workers=2, env={"BOWLAB_CACHE": str(elsewhere)}) as client:
+        client.run(os.chdir, elsewhere)
+        yield client
+
+
+@pytest.fixture
+def client(two_workers, tmp_path, monkeypatch, empty_cache):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BOWLAB_SCHEDULER", two_workers.scheduler.address)
+    return two_workers
+
+
+@pytest.fixture
+def write_modules(tmp_path, monkeypatch):
+    def write(modules):
+        for name, code in modules.items():
+            (tmp_path / name).write_text(code)
+        return __import__(name.removesuffix(".py"))
+
+    monkeypatch.syspath_prepend(tmp_path)
+    yield write
+    for path in tmp_path.glob("*.py"):
+        sys.modules.pop(path.stem, None)
+
+
+def test_a_killed_run_on_two_threads_resumes(expected, tmp_path, empty_cache, monkeypatch):
+    def stored():
+        return {path: path.stat().st_mtime_ns for path in empty_cache.glob("work/*/*.npz")}
+
+    monkeypatch.setenv("BOWLAB_JOBS", "2")
+    code = "import time\nfrom bowlab.study import Study\nout = 'results'\n" + STEPS
+    code += "study = Study('small', globals())\nsteps(None)\ntime.sleep(600)"
+    run = subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path)
+    while not list(empty_cache.glob("work/bags-*/*.npz")):
+        assert run.poll() is None
+        time.sleep(0.005)
+    run.kill()
     run.wait()
-    finished = stored(tmp_path)
-    assert not (tmp_path / "results" / "ensemble_fusion").exists()
-    assert results(start(tmp_path, "--jobs", "2"), tmp_path) == expected
-    assert finished.items() < stored(tmp_path).items()
+    finished = stored()
+    assert not (tmp_path / "results" / "small").exists()
+    assert np.array_equal(steps(), expected)
+    assert finished.items() <= stored().items()
 
 
-def test_a_cluster(expected, client, tmp_path):
-    assert results(start(tmp_path, "--scheduler", client.scheduler.address), tmp_path) == expected
+def test_a_cluster(expected, client):
+    assert np.array_equal(steps(), expected)
     done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(done) == 2
-    assert min(done.values()) > 10
+    assert min(done.values()) > 0
+    assert sum(done.values()) > 8
 
 
-def test_a_cluster_that_loses_a_worker(expected, client, tmp_path):
-    processes = client.run(os.getpid)
-    run = start(tmp_path, "--scheduler", client.scheduler.address)
-    wait_for(lambda: list(tmp_path.glob("cache/work/codebooks-*/*.npz")), run)
-    busy = wait_for(lambda: [worker for worker, tasks in client.processing().items() if tasks], run)
-    psutil.Process(processes[busy[0]]).kill()
-    assert results(run, tmp_path) == expected
+def test_a_run_sends_the_users_modules(client, cli, write_modules, tmp_path, monkeypatch):
+    monkeypatch.delenv("BOWLAB_SCHEDULER")
+    with monkeypatch.context() as patch:
+        patch.setenv("BOWLAB_CACHE", str(tmp_path / "another"))
+        here = steps(write_modules(OWN_MODULES).Rows(), classify=False)
+    sys.path.remove(str(tmp_path))  # the scheduler runs in this process
+    del sys.modules["rows"], sys.modules["lengths"]
+    write_notebook(tmp_path)
+    before = client.cluster.scheduler.n_tasks
+    options = "-p", "descriptor", "rows:Rows", "--scheduler", client.scheduler.address
+    assert cli("run", "small.ipynb", *options)[0] == 0
+    assert np.array_equal(np.load("numbers.npy"), here)
+    assert client.cluster.scheduler.n_tasks > before + 3
 
 
-def test_an_active_client_is_used_by_itself(client):
-    with distributed.Client(client.scheduler.address):
+def test_code_that_cannot_reach_the_workers_is_named(client, write_modules):
+    code = "import threading\nLOCK = threading.Lock()\ndef task(): return LOCK.locked()"
+    with pytest.raises(ImportError, match="'locked'"):
+        list(run_tasks([write_modules({"locked.py": code}).task], "Asking"))
+    with pytest.raises(TypeError, match=r"cannot pickle.*lock"):
+        list(run_tasks([partial(id, threading.Lock())], "Asking"))
+
+
+class Weighted:
+    worth_caching = True
+
+    def describe(self, image):
+        return np.ones((len(image), 3)), image[:, :4] * np.load("weights.npy")
+
+
+def test_a_worker_that_reads_other_weights_is_refused(client, elsewhere, empty_cache):
+    np.save("weights.npy", [1, 1, 1, 1])
+    np.save(elsewhere / "weights.npy", [1, 1, 1, 2])
+    with pytest.raises(InputError, match=r"Weighted does not give on a worker"):
+        bowlab.encode_images([noise()], [bowlab.Codebook(np.eye(4), Weighted())])
+    assert not list(empty_cache.glob("work/bags*/*"))
+
+
+def test_workers_store_descriptors_in_our_cache_or_nowhere(client, elsewhere, monkeypatch):
+    for folder in (Path(), elsewhere):
+        np.save(folder / "weights.npy", [1, 1, 1, 1])
+    assert len(bowlab.sample_descriptors([noise(1)], 5, Weighted())) == 5
+    assert not list(elsewhere.rglob("*.npz"))
+    monkeypatch.setenv("BOWLAB_CACHE", str(elsewhere))
+    bowlab.sample_descriptors([noise(1)], 5, Weighted())
+    assert len(list(elsewhere.glob("work/descriptors*/*"))) == 1
+
+
+def test_an_active_client_is_used_by_itself(two_workers):
+    with distributed.Client(two_workers.scheduler.address):
         assert os.getpid() not in run_tasks([os.getpid] * 4, "Asking")
     assert set(run_tasks([os.getpid] * 4, "Asking")) == {os.getpid()}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_a_worker_without_the_images_says_so(client, tmp_path, monkeypatch, empty_cache):
-    monkeypatch.chdir(write_images(tmp_path, ["here.png"]))
-    monkeypatch.setenv("BOWLAB_SCHEDULER", client.scheduler.address)
-    with pytest.raises(bowlab.InputError, match="Every worker needs the image folder"):
-        bowlab.BagOfWords(2).fit(["/proc/self/cwd/here.png"])  # another folder in each process
+def test_a_worker_without_the_images_says_so(client, tmp_path):
+    write_images(tmp_path, ["here.png"])
+    with pytest.raises(InputError, match="Every worker needs the image folder"):
+        BagOfWords(2).fit(["/proc/self/cwd/here.png"])  # another folder in each process
 
 
-def test_without_dask_a_scheduler_is_refused():
-    code = "import sys; sys.modules['distributed'] = None; from bowlab.commands.cli import main; "
-    code += "sys.exit(main(['run', '--scheduler', 'unused']))"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, "pip install" in done.stderr) == (1, True)
+class FatalOnce(bowlab.DenseSIFT):
+    """Kills the first worker that uses it."""
+
+    cache_key = "sift"
+
+    def describe(self, image):
+        with suppress(ValueError, OSError):  # not on a worker, or not the first
+            distributed.get_worker()
+            os.mkdir(Path(os.environ["BOWLAB_CACHE"]) / "died")
+            os._exit(1)
+        return super().describe(image)
+
+
+def test_a_cluster_that_loses_a_worker(expected, client, elsewhere):
+    assert np.array_equal(steps(FatalOnce()), expected)
+    assert (elsewhere / "died").exists()
+
+
+def test_a_task_that_the_scheduler_gives_up_stops_the_run(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with pytest.raises(InputError, match="gave up a task"):
+        list(run_tasks([partial(os._exit, 1)], "Dying"))
+
+
+def test_a_cluster_of_one_thread_is_used_and_one_of_none_is_named(monkeypatch):
+    with local_cluster(n_workers=1, processes=False) as client:
+        monkeypatch.setenv("BOWLAB_SCHEDULER", client.scheduler.address)
+        (name,) = run_tasks([lambda: threading.current_thread().name], "Asking")
+        assert "Dask" in name
+        client.retire_workers(list(client.nthreads()))
+        monkeypatch.setattr("bowlab.core.cluster.PATIENCE", 0.1)
+        with pytest.raises(InputError, match="has no worker"):
+            list(run_tasks([os.getpid], "Asking"))
+
+
+def test_without_dask_a_scheduler_is_refused(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    code, _, said = cli("run", "--scheduler", "unused")
+    assert (code, "pip install" in said) == (1, True)

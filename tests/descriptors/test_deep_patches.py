@@ -1,10 +1,12 @@
 """DeepPatches against transformers' own output, and the extras that it is built on."""
 
+import hashlib
 import json
 import pickle
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -13,36 +15,51 @@ from skimage import data
 
 import bowlab
 from bowlab import BagOfWords, DeepPatches, InputError
-from bowlab.descriptors.network import Network
+from bowlab.descriptors.network import FAMILIES, FILES, Network
+from bowlab.models.stored_parts import Handed
 
 IMAGES = [noise(seed, (32, 32, 3)) for seed in range(11)]
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
+SHAPE = {"hidden_size": 24, "num_hidden_layers": 3, "num_attention_heads": 2, "patch_size": 8}
+SHAPE |= {"image_size": 32, "intermediate_size": 32, "initializer_range": 0.1}
 
 
-def write_model(folder, kind="Dinov2", seed=0, **settings):
+def write_model(folder, kind="dinov2", seed=0, colours=None, **settings):
     import torch
     import transformers
 
     torch.manual_seed(seed)
-    shape = {"hidden_size": 24, "num_hidden_layers": 3, "num_attention_heads": 2, "patch_size": 8}
-    config = getattr(transformers, f"{kind}Config")(
-        **shape, image_size=32, intermediate_size=32, initializer_range=0.1, **settings
-    )
+    if kind in ("clip", "siglip"):
+        text = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        settings = {"vision_config": SHAPE, "text_config": text | {"intermediate_size": 8}}
+    else:
+        settings = SHAPE | settings
+    config = transformers.AutoConfig.for_model(kind, **settings)
     model = transformers.AutoModel.from_config(config).eval()
-    model.layernorm.weight.data.uniform_(0.5, 2)
+    for part in model.modules():
+        if isinstance(part, torch.nn.LayerNorm):  # so that skipping or repeating one shows
+            part.weight.data.uniform_(0.5, 2)
+            part.bias.data.uniform_(-0.5, 0.5)
     model.save_pretrained(folder)
-    colours = {"image_mean": MEAN, "image_std": STD}
+    colours = {"image_mean": MEAN, "image_std": STD} | (colours or {})
     (folder / "preprocessor_config.json").write_text(json.dumps(colours))
-    return model
+    return getattr(model, "vision_model", model)
 
 
 def plain_tokens(model, image, layer, mean=MEAN, std=STD):
+    """The network's own output, with its layers past `layer` taken out."""
     import torch
 
+    model, depth = deepcopy(model), model.config.num_hidden_layers
+    lists = (part for part in model.modules() if isinstance(part, torch.nn.ModuleList))
+    del next(part for part in lists if len(part) == depth)[layer:]
+    model.config.num_hidden_layers = layer
     pixels = torch.tensor(((image / 255 - mean) / std).transpose(2, 0, 1)[None]).float()
     with torch.no_grad():
-        states = model(pixels, output_hidden_states=True).hidden_states
-        return 512 * torch.nn.functional.normalize(model.layernorm(states[layer][0])).numpy()
+        tokens = model(pixels).last_hidden_state[0]
+        if model.config.model_type == "clip_vision_model":  # it does this to the class token only
+            tokens = model.post_layernorm(tokens)
+        return 512 * torch.nn.functional.normalize(tokens).numpy()
 
 
 def distances(ours, theirs):
@@ -69,18 +86,96 @@ def passes(monkeypatch, empty_cache):
     return sizes
 
 
+FIRST_PATCH = {"dinov2_with_registers": 5, "deit": 2, "ijepa": 0}
+FIRST_PATCH |= {"siglip": 0, "siglip_vision_model": 0}
+SETTINGS = {"yolos": {"image_size": [32, 32], "num_detection_tokens": 5}}
+
+
 @pytest.mark.deep
-@pytest.mark.parametrize("kind", ["Dinov2", "Dinov2WithRegisters", "ViT"])
+@pytest.mark.parametrize("kind", [*FAMILIES, "clip", "siglip"])
 def test_tokens_are_the_networks(tmp_path, kind):
-    model = write_model(tmp_path, kind)
+    model, first = write_model(tmp_path, kind, **SETTINGS.get(kind, {})), FIRST_PATCH.get(kind, 1)
     for layer in (1, 2, None):
         plain = plain_tokens(model, IMAGES[0], layer or 3)
         _, patches = DeepPatches(tmp_path, layer, 32, with_layers=[2]).describe(IMAGES[0])
-        _, whole = DeepPatches(tmp_path, layer, 32, tokens="class").describe(IMAGES[0])
-        assert distances(np.vstack([whole, patches]), plain[[0, *range(-16, 0)]]).max() < 20
+        assert distances(patches, plain[first : first + 16]).max() < 20
+        whole = DeepPatches(tmp_path, layer, 32, tokens="class")
+        if first:
+            assert distances(whole.describe(IMAGES[0])[1], plain[:1]).max() < 20
+        else:
+            with pytest.raises(InputError, match="no class token"):
+                whole.describe(IMAGES[0])
     frames, patches = DeepPatches(tmp_path, size=16).describe(noise(shape=(20, 60)))
     assert frames[:, :2].tolist() == [[14.5, 4.5], [44.5, 4.5], [14.5, 14.5], [44.5, 14.5]]
     assert np.allclose(np.linalg.norm(patches, axis=1), 512)
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize(
+    ("colours", "mean", "std"),
+    [
+        ({"do_normalize": False}, 0, 1),
+        ({"do_normalize": False, "image_mean": None, "do_rescale": False}, 0, 1 / 255),
+        ({"rescale_factor": 1 / 127.5}, np.divide(MEAN, 2), np.divide(STD, 2)),
+    ],
+)
+def test_pixels_are_scaled_as_the_processor_says(tmp_path, colours, mean, std):
+    plain = plain_tokens(write_model(tmp_path, colours=colours), IMAGES[0], 3, mean, std)
+    assert distances(DeepPatches(tmp_path, size=32).describe(IMAGES[0])[1], plain[1:]).max() < 20
+
+
+def hash_of_files(folder):
+    """As saved models have always recorded it."""
+    paths = [folder / name for name in FILES]
+    keys = (hashlib.sha256(path.read_bytes()).hexdigest() + path.suffix for path in paths)
+    return hashlib.sha256("".join(f"{key!r}\0" for key in keys).encode()).hexdigest()[:16]
+
+
+@pytest.mark.deep
+def test_dinov2_is_known_by_its_files_alone(tmp_path):
+    write_model(tmp_path, colours={"do_normalize": True, "rescale_factor": 0.00392156862745098})
+    assert DeepPatches(tmp_path).weights == hash_of_files(tmp_path)
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("kind", ["clip_vision_model", "yolos", "data2vec-vision"])
+def test_an_older_saved_model_gets_the_descriptors_that_it_was_trained_with(tmp_path, kind):
+    import torch
+
+    model = write_model(tmp_path, kind, colours={"do_normalize": False}, **SETTINGS.get(kind, {}))
+    pixels = torch.tensor(((IMAGES[0] / 255 - MEAN) / STD).transpose(2, 0, 1)[None]).float()
+    with torch.no_grad():
+        then = 512 * torch.nn.functional.normalize(model(pixels).last_hidden_state[0, -16:])
+    record = {"part": "descriptor", "ours": True, "name": "DeepPatches"}
+    record |= {"settings": {"model": str(tmp_path), "size": 32}, "weights": hash_of_files(tmp_path)}
+    saved = Handed().from_json(record)
+    assert distances(deepcopy(saved).describe(IMAGES[0])[1], then.numpy()).max() < 20
+    assert saved.weights == hash_of_files(tmp_path)
+    if kind in FAMILIES:
+        assert DeepPatches(tmp_path).weights != saved.weights
+
+
+@pytest.mark.deep
+def test_a_worker_with_other_weights_refuses(folder, empty_cache):
+    sent = pickle.dumps(DeepPatches(folder, size=32))
+    write_model(folder, seed=1)
+    with pytest.raises(InputError, match="other weights"):
+        BagOfWords(5, descriptor=pickle.loads(sent)).fit(IMAGES)
+
+
+@pytest.mark.deep
+def test_a_card_that_does_not_work_is_passed_over(tmp_path, monkeypatch, empty_cache):
+    import torch
+
+    def ones(*shape, device=None, ones=torch.ones, **options):
+        if device == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available")
+        return ones(*shape, device=device, **options)
+
+    plain = plain_tokens(write_model(tmp_path, seed=2), IMAGES[0], 3)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert distances(DeepPatches(tmp_path, size=32).describe(IMAGES[0])[1], plain[1:]).max() < 20
 
 
 @pytest.mark.deep
@@ -132,9 +227,11 @@ def test_twelve_bits_in_sixteen_are_not_black(folder):
 def test_no_code_is_run_and_no_pickle_is_loaded(folder, empty_cache):
     (folder / "own.py").write_text(f"open({str(folder / 'sprung')!r}, 'w')")
     config = json.loads((folder / "config.json").read_text())
-    config |= {"model_type": "own", "auto_map": {"AutoConfig": "own.A", "AutoModel": "own.B"}}
+    config |= {"auto_map": {"AutoConfig": "own.A", "AutoModel": "own.B"}}
     (folder / "config.json").write_text(json.dumps(config))
-    with pytest.raises(InputError, match="is never run"):
+    DeepPatches(folder, size=32).describe(IMAGES[0])
+    (folder / "config.json").write_text(json.dumps(config | {"model_type": "own"}))
+    with pytest.raises(InputError, match="its model_type is own"):
         DeepPatches(folder, size=32).describe(IMAGES[0])
     assert not (folder / "sprung").exists()
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
@@ -151,17 +248,18 @@ def test_bad_settings_and_models_are_named(folder):
     (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 4}))
     with pytest.raises(InputError, match="it lacks"):
         DeepPatches(folder).describe(IMAGES[0])
-    (folder / "config.json").write_text('{"model_type": "resnet"}')
-    with pytest.raises(InputError, match="not a plain vision transformer"):
-        DeepPatches(folder)
+    for kind in ("resnet", "swin", "vit_mae"):
+        (folder / "config.json").write_text(json.dumps(config | {"model_type": kind}))
+        with pytest.raises(InputError, match=f"not a plain vision transformer.*{kind}"):
+            DeepPatches(folder)
 
 
 @pytest.mark.deep
 def test_without_network_or_weights_one_message_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(InputError, match=r"cannot be downloaded.*DeepPatches\(folder\)"):
-        DeepPatches()
+    with pytest.raises(InputError, match=r"dinov2-smal is .*downloaded.*DeepPatches\(folder\)"):
+        DeepPatches("facebook/dinov2-smal")
 
 
 def test_without_the_extra_one_message_says_what_to_do(monkeypatch):

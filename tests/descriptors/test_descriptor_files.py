@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bowlab
-from bowlab import BagOfWords, DenseSIFT, DescriptorFiles, InputError, InputWarning
+from bowlab import BagOfWords, DenseSIFT, DescriptorFiles, InputError
 
 NAMES = ["cats/1.png", "cats/2.png", "dogs/1.png", "dogs/a.b.png"]
 
@@ -101,14 +101,46 @@ def test_files_give_the_bags_of_the_descriptor_that_wrote_them(paths, tmp_path):
 
 
 def test_a_changed_file_is_not_served_from_the_cache(paths, tmp_path):
-    def bags():
-        book = bowlab.Codebook(np.eye(3, 128), DescriptorFiles(tmp_path / "sift"))
+    def bags(files):
+        book = bowlab.Codebook(np.eye(3, 128), files)
         return bowlab.encode_images(paths, [book], "hard", pooling="sum")[0]
 
-    assert bags()[0].sum() > 2
+    assert bags(earlier := DescriptorFiles(tmp_path / "sift"))[0].sum() > 2
     np.savez(tmp_path / "sift/cats/1.npz", descriptors=np.eye(2, 128))
-    with pytest.warns(InputWarning, match="without frames"):
-        assert bags()[0].tolist() == [1, 1, 0]
+    assert bags(earlier)[0].tolist() == [1, 1, 0]
+    assert bags(DescriptorFiles(tmp_path / "sift"))[0].tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("options", [{"pyramid": 1}, {"with_xy": True}])
+def test_what_needs_frames_refuses_a_file_without_them(paths, tmp_path, options):
+    np.savez(tmp_path / "sift/cats/1.npz", descriptors=np.eye(2, 128))
+    with pytest.raises(InputError, match="need frames"):
+        BagOfWords(5, descriptor=DescriptorFiles(tmp_path / "sift"), **options).fit(paths)
+
+
+def test_copies_of_an_image_each_get_their_own_file(paths, tmp_path, empty_cache):
+    shutil.copy(paths[0], paths[2])
+    rows = np.eye(5, 128)
+    write(tmp_path / "sift/cats/1.npz", np.ones((2, 3)), rows[:2], "npz")
+    write(tmp_path / "sift/dogs/1.bin", np.ones((3, 3)), rows[2:], "npz")
+    files = DescriptorFiles(tmp_path / "sift")
+    for path, bag in [(paths[0], [1, 1, 0, 0, 0]), (paths[2], [0, 0, 1, 1, 1])]:
+        (bags,) = bowlab.encode_images(
+            [path], [bowlab.Codebook(rows, files)], "hard", pooling="sum"
+        )
+        assert bags[0].tolist() == bag
+        (book,) = bowlab.learn_codebooks([bowlab.CodebookPlan([path], sum(bag), descriptor=files)])
+        assert book.words.sum(axis=0)[:5].tolist() == bag
+    assert bowlab.sample_descriptors(paths[::2], 9, files).sum(axis=0)[:5].tolist() == [1] * 5
+
+
+@pytest.mark.parametrize(("max_side", "zoom"), [(None, 1), (24, 0.5)])
+def test_a_codebook_describes_an_image_by_its_file(paths, tmp_path, max_side, zoom):
+    book = bowlab.Codebook(np.eye(3, 128), DescriptorFiles(tmp_path / "sift"), max_side)
+    for path in paths:
+        frames, descriptors = DenseSIFT().describe(bowlab.read_image(path))
+        assert np.allclose(book.describe(path)[0], zoom * frames)
+        assert np.array_equal(book.describe(path)[1], descriptors)
 
 
 def test_every_unsound_file_is_named_at_once(paths, tmp_path):
@@ -140,9 +172,6 @@ def test_images_without_a_file_of_their_own_are_named(paths, tmp_path):
         files.check([*paths, *others, tmp_path / "more/cats/1.png"])
     with pytest.raises(InputError, match="Pass paths"):
         BagOfWords(5, descriptor=files).fit([bowlab.read_image(paths[0])])
-    shutil.copy(paths[0], paths[1])
-    with pytest.warns(InputWarning, match="Identical images"):
-        files.check(paths)
     shutil.copy(tmp_path / "sift/cats/1.npz", tmp_path / "sift/cats/1.old")
     with pytest.raises(InputError, match="has two files"):
         DescriptorFiles(tmp_path / "sift").check(paths)

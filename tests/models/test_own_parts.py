@@ -190,10 +190,11 @@ def test_words_are_learnt_from_an_array_and_an_array_is_no_picture():
         bowlab.encode_images(IMAGES, [book])
     with pytest.raises(InputError, match="learn_words"):
         BagOfWords(3).fit(points)
-    with pytest.warns(InputWarning, match=r"\(270, 384\) is described as a picture"):
+    with pytest.raises(InputError, match=r"\(270, 384\) does not look like a picture"):
         BagOfWords(3).fit([points])
     with warnings.catch_warnings(action="error"):
         BagOfWords(3).fit([np.cumsum(points, axis=1)])
+        BagOfWords(3).fit([points[..., None]])
 
     own = bowlab.learn_words(bowlab.sample_descriptors(IMAGES, 99, Patches()), 4)
     assert BagOfWords(descriptor=Patches(), codebook=own).fit_transform(IMAGES).shape == (12, 4)

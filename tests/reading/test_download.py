@@ -4,16 +4,19 @@ import hashlib
 import io
 import tarfile
 import threading
+import time
 import zipfile
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from helpers import noise, run_record
 from PIL import Image
 
 from bowlab import load_dataset
-from bowlab.reading import download, transfer
+from bowlab.reading import download
 from bowlab.reading.catalogue import ARCHIVES
 
 
@@ -45,7 +48,7 @@ IMAGES = {f"{'ab'[n % 2]}/image_{n:04}.jpg": jpeg(n) for n in range(8)}
 def offer(monkeypatch, empty_cache):
     """offer(name, *archives) serves a dataset. With `sent`, the server sends that instead."""
     replies = {}
-    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
+    monkeypatch.setattr(download, "PAUSES", (0, 0))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -55,8 +58,16 @@ def offer(monkeypatch, empty_cache):
             start = (
                 int(self.headers["Range"][6:-1]) if serve.resumes and self.headers["Range"] else 0
             )
+            if serve.busy:
+                self.send_response(429)
+                self.send_header("Retry-After", serve.busy.pop(0))
+                return self.end_headers()
+            if start and start >= len(content):
+                return self.send_error(416)
             self.send_response(206 if start else 200)
-            self.send_header("Content-Length", str(len(content) - start))
+            self.send_header("Content-Type", "text/html" if content[:1] == b"<" else "x/zip")
+            if serve.excess is not None:
+                self.send_header("Content-Length", str(len(content) - start + serve.excess))
             self.end_headers()
             self.wfile.write(content[start:][: serve.drops.pop(0) if serve.drops else None])
 
@@ -75,6 +86,10 @@ def offer(monkeypatch, empty_cache):
 
     serve.asked, serve.resumes = [], True
     serve.drops = []  # the bytes after which each of the first connections breaks
+    serve.busy = []  # the Retry-After of each of the first replies
+    serve.excess = 0  # bytes that it promises and never sends; with None, it states no length
+    serve.pauses = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=serve.pauses.append))
     yield serve
     server.shutdown()
     server.server_close()
@@ -137,6 +152,45 @@ def test_dropped_connections_lose_nothing(offer, cli, resumes):
     assert offer.asked[-1][1] == f"bytes={2**16 * (5 if resumes else 1)}-"
 
 
+def test_a_reply_without_a_length_that_is_cut_short_is_resumed(offer, cli):
+    offer("scenes15", LARGE)
+    offer.excess, offer.drops = None, [1000, 0, 2000]
+    assert cli("fetch", "scenes15")[0] == 0
+    assert [asked for _, asked in offer.asked] == [None, *["bytes=1000-"] * 2, "bytes=3000-"]
+
+
+@pytest.mark.parametrize(("sent", "n_asked"), [(b"<html>Moved</html>", 1), (b"PK wrong", 2)])
+def test_a_wrong_reply_without_a_length_is_soon_given_up(offer, cli, sent, n_asked):
+    offer("scenes15", GOOD, sent=sent)
+    offer.excess = None
+    assert "another checksum" in cli("fetch", "scenes15")[2]
+    assert len(offer.asked) == n_asked
+
+
+def test_a_file_that_is_whole_when_its_connection_breaks_is_kept(offer, cli):
+    offer("scenes15", GOOD.rjust(2**16))  # a whole block, which is written before the break shows
+    offer.excess = 1
+    assert cli("fetch", "scenes15")[0] == 0
+    assert [asked for _, asked in offer.asked] == [None, f"bytes={2**16}-"]
+
+
+@pytest.mark.parametrize(
+    ("busy", "pauses", "code"),
+    [(["7", "90"], [7, 90], 0), (["soon"], [0], 0), (["86400"], [], 1), (["1"] * 9, [1, 1], 1)],
+)
+def test_a_busy_server_is_waited_for_as_it_asks(offer, cli, busy, pauses, code):
+    offer("scenes15", GOOD)
+    offer.busy = list(busy)
+    assert (cli("fetch", "scenes15")[0], offer.pauses) == (code, pauses)
+
+
+def test_a_busy_server_may_name_a_date(offer, cli):
+    offer("scenes15", GOOD)
+    offer.busy = [formatdate(time.time() + 500, usegmt=True)]
+    assert cli("fetch", "scenes15")[0] == 0
+    assert 0 < offer.pauses[0] <= 500
+
+
 def test_a_download_that_gets_no_further_is_given_up(offer, cli, empty_cache):
     offer("scenes15", LARGE)
     offer.drops = [2**16] + [0] * 9
@@ -173,4 +227,4 @@ def test_the_paper_preset_fetches_the_small_datasets_and_skips_the_rest(offer, c
     assert "Skipped for want of data: ensemble_fusion" in said
     assert "bowlab fetch mirflickr3k" in said
     assert "mirflickr25k.zip" not in said
-    assert list(run_record(tmp_path / "cross_dataset")["datasets"]) == ["scenes15"]
+    assert list(run_record(tmp_path / "cross_dataset")["datasets"]) == ["scenes15 (own folder)"]
