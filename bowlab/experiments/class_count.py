@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bowlab.experiments._shared import about, accuracy_table, gap
 from bowlab.study import (
     Claim,
     Look,
     Panels,
-    crossed_interval,
-    demo_verdict,
     judge,
-    mean_table,
     pool_seeds,
     published_values,
     recorded,
@@ -32,35 +30,31 @@ def _pooled(results: pd.DataFrame) -> pd.DataFrame:
     return pool_seeds(results, _KEYS, ["draw", "run"])
 
 
-def _published() -> pd.DataFrame:
+def _thesis(results: pd.DataFrame) -> pd.Series:
     """These are from the larger rerun in Penatti's thesis. The paper itself has only a figure."""
-    return published_values("class_count").query("target == source")
+    return 100 * published_values("class_count", results).set_index(_KEYS).accuracy
 
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Words from 1 class, and from 6, against words from all."""
-    claims, thesis = [], 100 * _published().set_index(_KEYS).accuracy
+    claims, thesis = [], _thesis(results)
     for target, rows in _pooled(results).groupby("target", sort=False):
         size, most = rows.n_train.max(), rows.n_classes.max()
-        points = {
-            count: 100 * own.pivot(index="draw", columns="run", values="accuracy")
-            for count, own in rows[rows.n_train == size].groupby("n_classes")
-        }
+        by_count = dict(list(rows[rows.n_train == size].groupby("n_classes")))
         for few, (text, above, below) in _CLAIMS.items():
-            if few in points and few < most:
+            if few in by_count and few < most:
                 some, every = (thesis.get((target, size, n), np.nan) for n in (few, most))
                 claim = Claim(
                     text,
-                    crossed_interval(points[few], points[most], paired_rows=True),
+                    gap(by_count[few], by_count[most], "accuracy", "draw"),
                     above=above,
                     below=below,
-                    dataset=title(target),
                     quantity=f"accuracy, {few} − {most} classes, {size} per class",
                     published=some - every,
                     same_data=True,
                     note="" if np.isnan(some - every) else "published in the thesis, not the paper",
-                    withheld=demo_verdict(target),
+                    **about(target),
                 )
                 claims.append(claim)
     return judge(claims, "class draws and splits", "points")
@@ -69,20 +63,15 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 @recorded
 def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Accuracy by the number of source classes, ± a 95% t interval over the draws."""
-    headings = {"accuracy": "accuracy (%)", "mean_class_accuracy": "mean over classes (%)"}
-    means = mean_table(_pooled(results), _KEYS, headings, "draw", digits)
-    known = (100 * _published().set_index(_KEYS).accuracy).map("{:.1f}".format).to_dict()
-    means.insert(4, "published (%)", [known.get(tuple(key), "") for key in means[_KEYS].values])
-    names = {"n_train": "training per class", "n_classes": "source classes"}
-    return means.assign(target=means.target.map(title)).rename(columns=names)
+    return accuracy_table(_pooled(results), _thesis(results), "draw", digits)
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Accuracy against the number of classes that gave words."""
-    thesis, targets = _published(), _pooled(results).groupby("target", sort=False)
+    thesis, targets = _thesis(results).reset_index(), _pooled(results).groupby("target", sort=False)
     legend: dict[str, object] = {}
-    panels = Panels(look, len(targets), 2.7)
+    panels, series = Panels(look, len(targets), 2.7), Panels.series_of(results.target)
     for axes, (target, rows) in zip(panels.axes, targets, strict=True):
         size = rows.n_train.max()
         draws = 100 * rows[rows.n_train == size].pivot_table("accuracy", "draw", "n_classes")
@@ -90,9 +79,9 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
             form = "." if draw.hasnans else ".-"
             (line,) = axes.plot(draw.dropna(), form, c="#b8b8b8", lw=0.7, ms=3)
             legend.setdefault("one draw of classes", line)
-        legend["mean of the draws"] = panels.curve(axes, draws)
+        legend["mean of the draws"] = panels.curve(axes, draws, series[target])
         if len(known := thesis[(thesis.target == target) & (thesis.n_train == size)]):
-            (line,) = axes.plot(known.n_classes, 100 * known.accuracy, "x--", color="#222222")
+            (line,) = axes.plot(known.n_classes, known.accuracy, "x--", color="#222222")
             legend["the thesis's rerun"] = line
         axes.set(xscale="log", xlabel="Classes that gave words", ylabel="Accuracy (%)")
         axes.set_title(panels.fit(f"{title(target)}, {size} per class to train"))

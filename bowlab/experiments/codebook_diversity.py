@@ -10,13 +10,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bowlab.experiments._shared import BETTER, F1, RUNS, SAME, about, means
 from bowlab.study import (
     Claim,
     Look,
     Panels,
-    demo_verdict,
     judge,
-    mean_table,
     pool_seeds,
     recorded,
     side_by_side,
@@ -27,7 +26,6 @@ from bowlab.study import (
 
 __all__ = ["controls_figure", "cost_table", "figure", "table", "verdicts"]
 
-MEASURES = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
 _COMPARED = "diversity", "control", "size", "size control"
 
 
@@ -66,14 +64,14 @@ def _gains(rows: pd.DataFrame, column: str = "ensemble") -> pd.DataFrame:
     return 100 * (fused - alone)
 
 
-def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, float]]]:
-    kinds, better = _part(rows, "diversity"), {"above": 0.0}
+def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, Any]]]:
+    kinds = _part(rows, "diversity")
     f1 = 100 * side_by_side(_part(rows, *_COMPARED), "ensemble", "f1_micro")
     # The paper's own way to differ is the primary comparison, in whatever order they were run.
     for a, b in sorted(_pairs(kinds, f1), key=lambda pair: pair[0] != "Split"):
-        yield f"this ensemble beats {b}", f1[a] - f1[b], f"micro F1: {a} − {b}", better
+        yield f"this ensemble beats {b}", f1[a] - f1[b], f"micro F1: {a} − {b}", BETTER
     for b, a in _pairs(_part(rows, "control", "size control"), f1):
-        yield "the ensemble beats its control", f1[a] - f1[b], f"micro F1: {a} − {b}", better
+        yield "the ensemble beats its control", f1[a] - f1[b], f"micro F1: {a} − {b}", BETTER
 
     gains, alike = _gains(kinds), side_by_side(kinds, "ensemble", "correlation")
     if gains.shape[1] > 2:
@@ -82,9 +80,8 @@ def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, float
         yield "less alike members gain more", ranks, quantity, {"below": 0}
     for name, usual in _pairs(sizes := _part(rows, "size"), gains):
         gain, quantity = _gains(sizes)[name], f"gain in micro F1, {name}"
-        yield "fusion helps at other sizes", gain, quantity, better
-        same = {"above": -1.0, "below": 1.0}
-        yield "other sizes gain ≈ as much", gain - gains[usual], f"{quantity} − usual size", same
+        yield "fusion helps at other sizes", gain, quantity, BETTER
+        yield "other sizes gain ≈ as much", gain - gains[usual], f"{quantity} − usual size", SAME
     if len(timed := _part(rows, "cost")):
         seconds = side_by_side(timed, "ensemble", "seconds")
         for a, b in _pairs(timed, seconds):
@@ -97,11 +94,10 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """In micro F1: each kind of diversity and each control; other sizes; and the cost."""
     claims = []
     for dataset, rows in _pooled(results).groupby("dataset", sort=False):
-        shared = {"dataset": title(dataset, True), "withheld": demo_verdict(dataset)}
+        facts = about(dataset, ensemble_study=True)
         for text, differences, quantity, region in _claims(rows):
-            claims.append(Claim(text, differences, quantity=quantity, **region, **shared))
-    varies = "runs, each with new codebooks, folds and any split that is not given"
-    return judge(claims, varies, "points")
+            claims.append(Claim(text, differences, quantity=quantity, **region, **facts))
+    return judge(claims, RUNS, "points")
 
 
 @recorded
@@ -112,22 +108,20 @@ def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     rows = rows.assign(alone=alone, gain=100 * (rows.f1_micro - alone))
     headings = {"correlation": "members' correlation", "alone": "members' micro F1 (%)"}
     headings |= {"gain": "gain (points)", "f1_micro": "micro F1 (%)", "f1_macro": "macro F1 (%)"}
-    means = mean_table(rows, ["dataset", "ensemble"], headings, digits=digits)
-    return means.assign(dataset=[title(dataset, True) for dataset in means.dataset])
+    return means(rows, ["dataset", "ensemble"], headings, "run", digits)
 
 
 @recorded
 def cost_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Processor time from image files to SVMs, ± a 95% t interval over the runs."""
     timed = _part(_pooled(results), "cost").rename(columns={"ensemble": "model"})
-    timed = timed.assign(dataset=[title(dataset, True) for dataset in timed.dataset])
-    return mean_table(timed, ["dataset", "model"], {"seconds": "time to train (s)"}, digits=digits)
+    return means(timed, ["dataset", "model"], {"seconds": "time to train (s)"}, "run", digits)
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """What fusion adds to its own members, against their correlation and their number."""
-    datasets, legend = _pooled(results).groupby("dataset", sort=False), {}
+    datasets = _pooled(results).groupby("dataset", sort=False)
     panels = Panels(look, 2 * len(datasets), 2.8)
     panels.share("y")
     pairs = zip(panels.axes[::2], panels.axes[1::2], strict=True)
@@ -135,18 +129,18 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
         kinds, growing = _part(rows, "diversity"), _part(rows, "members")
         x, dx = panels.spread(side_by_side(kinds, "ensemble", "correlation"))
         y, dy = panels.spread(gains := _gains(kinds))
-        for i, name in enumerate(gains):
-            legend[name] = left.errorbar(x[i], y[i], dy[i], dx[i], ls="", **look.series(i))
+        for point in zip(x, y, dy, dx, strict=True):
+            left.errorbar(*point, capsize=0, **look.series(0))
+        panels.name_points(left, [panels.fit(name, 2.6) for name in gains], x, y)
         if len(growing):
             panels.curve(right, _gains(growing, "n_members"))
-        left.set_xlabel("Correlation of members, per concept")
+        left.set_xlabel("Correlation of members,\nper concept")
         right.set_xlabel(f"{_plain(rows)} members")
         right.locator_params("x", integer=True)
         for axes in (left, right):
             axes.axhline(0, color="grey", linewidth=0.8)
             axes.set_ylabel("Gain in micro F1 over\nthe average member (points)")
-            axes.set_title(panels.fit(title(dataset, True), 0.7))
-    panels.legend(legend)
+            axes.set_title(panels.fit(title(dataset, True), 1.6))
     return panels.figure
 
 
@@ -154,12 +148,12 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
     """Every ensemble and control, against the average member of the plain ensemble."""
     shown = _part(_pooled(results), "diversity", "control")
-    cases = list(product(shown.groupby("dataset", sort=False), MEASURES))
+    cases = list(product(shown.groupby("dataset", sort=False), F1))
     panels = Panels(look, len(cases), 1 + 0.19 * shown.ensemble.nunique())
     panels.share("x")
     for axes, ((dataset, rows), measure) in zip(panels.axes, cases, strict=True):
         one = side_by_side(rows, "ensemble", f"member_{measure}")[_plain(rows)]
-        panels.forest(axes, 100 * side_by_side(rows, "ensemble", measure).sub(one, axis=0))
-        axes.set_title(panels.fit(title(dataset, True), 1.5))
-        axes.set_xlabel(panels.fit(f"Gain in {MEASURES[measure]} over one codebook (points)", 1.5))
+        gains = 100 * side_by_side(rows, "ensemble", measure).sub(one, axis=0)
+        label = f"Gain in {F1[measure]} over one codebook (points)"
+        panels.forest(axes, gains, label, title(dataset, True))
     return panels.figure

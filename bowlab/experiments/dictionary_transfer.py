@@ -7,21 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bowlab.experiments._shared import BETTER, about, means, rank_correlation
 from bowlab.experiments.cross_dataset import losses
-from bowlab.study import (
-    Claim,
-    Interval,
-    Look,
-    Panels,
-    demo_verdict,
-    judge,
-    mean_table,
-    pool_seeds,
-    recorded,
-    styled,
-    t_interval,
-    title,
-)
+from bowlab.study import Claim, Interval, Look, Panels, judge, pool_seeds, recorded, styled, title
 
 __all__ = ["coverage_figure", "figure", "plane_figure", "table", "verdicts"]
 
@@ -38,46 +26,33 @@ def _by_dictionary(results: pd.DataFrame) -> pd.DataFrame:
     rows = _pooled(results)
     rows = rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
     groups = rows.groupby(["dictionary", "target", "source"], as_index=False, sort=False)
-    means = groups[["accuracy", *_COVERAGE]].mean()
-    own = means[means.source == means.target].set_index(["dictionary", "target"]).accuracy
-    means["loss"] = means.join(own.rename("own"), on=["dictionary", "target"]).own - means.accuracy
-    return means[means.source != means.target]
+    each = groups[["accuracy", *_COVERAGE]].mean()
+    own = each[each.source == each.target].set_index(["dictionary", "target"]).accuracy
+    each["loss"] = each.join(own.rename("own"), on=["dictionary", "target"]).own - each.accuracy
+    return each[each.source != each.target].set_index("dictionary")
 
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Which foreign words cost more than a point, and on each target whether coverage says so."""
-    claims = [
-        Claim(
-            "loses over 1 point",
-            Interval(*gap),
-            above=1,
-            dataset=title(target),
-            quantity=f"accuracy, own − {source} words, {size} per class",
-            withheld=demo_verdict(target, source),
-        )
-        for target, size, source, *gap in losses(results).itertuples(index=False)
-    ]
-    tests: list[tuple[str, str, dict[str, Any]]] = [
-        ("more quantisation error, more loss", "excess_error", {"above": 0}),
+    claims = []
+    for target, size, source, *loss in losses(results).itertuples(index=False):
+        quantity = f"accuracy, own − {source} words, {size} per class"
+        facts = about(target, source) | {"quantity": quantity}
+        claims.append(Claim("loses over 1 point", Interval(*loss), above=1, **facts))
+    tests = [
+        ("more quantisation error, more loss", "excess_error", BETTER),
         ("fewer words used, more loss", "words_used", {"below": 0}),
     ]
     for target, foreign in _by_dictionary(results).groupby("target", sort=False):
+        # Noise is no collection that anyone would use, so it must not decide the claim.
         scopes = {"all sources": foreign, "no noise": foreign.query("source != 'noise'")}
         for (scope, rows), (text, measure, region) in product(scopes.items(), tests):
             if rows.source.nunique() > 2:
-                ranks = rows.groupby("dictionary")[["loss", measure]].rank()
-                repeats = [own.loss.corr(own[measure]) for _, own in ranks.groupby(rows.dictionary)]
-                claim = Claim(
-                    text,
-                    t_interval(repeats, within=(-1, 1)),
-                    **region,
-                    dataset=title(target),
-                    quantity=f"rank correlation of {measure} with loss, {scope}",
-                    withheld=demo_verdict(target, *rows.source),
-                    primary=scope == "no noise",  # which comes last by any measure, and so flatters
-                )
-                claims.append(claim)
+                ranks = rank_correlation(rows[["loss", measure]])
+                quantity = f"rank correlation of {measure} with loss, {scope}"
+                facts = about(target, *rows.source) | {"primary": scope == "no noise"}
+                claims.append(Claim(text, ranks, quantity=quantity, **region, **facts))
     varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
     return judge(claims, varies, "points")
 
@@ -85,11 +60,8 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 @recorded
 def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
-    headings = {"accuracy": "accuracy (%)", "excess_error": "excess error (%)"}
-    headings["words_used"] = "words used (%)"
-    means = mean_table(_pooled(results), _KEYS, headings, "dictionary", digits)
-    names = {"source": "words from", "n_train": "training per class"}
-    return means.assign(target=means.target.map(title)).rename(columns=names)
+    headings = {name: f"{name.replace('_', ' ')} (%)" for name in ("accuracy", *_COVERAGE)}
+    return means(_pooled(results), _KEYS, headings, "dictionary", digits)
 
 
 @styled
@@ -106,8 +78,8 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, 1, 0.9 + 0.42 * len(shade), least_width=1.5 + 0.6 * shade.shape[1])
     (axes,), reach = panels.axes, max(5, gaps.estimate.abs().max())
     # In print, a gain can only be paler than no change.
-    shades = {"vmin": -reach, "vmax": reach, "cmap": "Greys" if look.greyscale else "RdBu_r"}
-    shading = panels.heatmap(axes, shade.rename(index=title), text, linewidths=1, **shades)
+    shades: Any = {} if look.greyscale else {"vmin": -reach, "cmap": "RdBu_r"}
+    shading = panels.heatmap(axes, shade.rename(index=title), text, 0.9, vmax=reach, **shades)
     panels.figure.colorbar(shading, label="Accuracy lost (points)")
     for label in axes.get_xticklabels():
         label.set(rotation=25, ha="right", rotation_mode="anchor")
@@ -120,10 +92,10 @@ def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
     """Each `source`'s words at `x`, `y` in one plane, over everyone's in grey."""
     if "folder" in results:  # each seed has a plane of its own, so the first must do
         results = results[results.folder == results.folder.iloc[0]]
-    sources = results.groupby("source", sort=False)
+    sources, series = results.groupby("source", sort=False), Panels.series_of(results.source)
     panels = Panels(look, len(sources), 1.9, least_width=1.6 if look.width < 5 else 2.2)
     for index, (axes, (source, words)) in enumerate(zip(panels.axes, sources, strict=True)):
-        for dots, colour in [(results, "#c8c8c8"), (words, look.series(0)["color"])]:
+        for dots, colour in [(results, "#c8c8c8"), (words, look.series(series[source])["color"])]:
             axes.plot(dots.x, dots.y, ".", color=colour, markersize=3, mew=0, rasterized=True)
         axes.set_title(panels.fit(title(source), 0.4))
         axes.locator_params(nbins=3)
@@ -139,17 +111,19 @@ def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
     coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
     gaps, legend = losses(results).join(coverage, on=["target", "source"]), {}
     cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
-    panels, sources = Panels(look, len(cases), 2.0), list(results.source.unique())
+    panels = Panels(look, len(cases), 2.0, least_width=1.6, columns=len(_COVERAGE))
+    series = panels.series_of(results.source)
     panels.share("y")
     for column in range(len(_COVERAGE)):
         panels.share("x", panels.axes[column :: len(_COVERAGE)])
     for axes, ((target, pairs), measure) in zip(panels.axes, cases, strict=True):
         axes.axhline(0, color="grey", linewidth=0.8)
         for _, pair in pairs.iterrows():
-            style, half = look.series(sources.index(pair.source)), pair.high - pair.estimate
+            style, half = look.series(series[pair.source]), pair.high - pair.estimate
             mark = axes.errorbar(100 * pair[measure], pair.estimate, half, ls="", **style)
             legend[pair.source] = mark
-        axes.set(xlabel=_COVERAGE[measure], ylabel="Accuracy lost\n(points)")
-        axes.set_title(panels.fit(f"Target: {title(target)}"))
-    panels.legend({source: legend[source] for source in sources if source in legend})
+        axes.set_xlabel(panels.fit(_COVERAGE[measure], 0.3))
+        axes.set_title(panels.fit(f"Target: {title(target)}", 0.3))
+    panels.figure.supylabel("Accuracy lost (points)", size="medium")
+    panels.legend({source: legend[source] for source in series if source in legend})
     return panels.figure

@@ -1,17 +1,15 @@
 """How far do visual words go? Recipes are compared in validation, and the winners tested."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from bowlab.experiments._shared import BETTER, SAME, about
 from bowlab.study import (
     Claim,
     Look,
     Panels,
-    demo_verdict,
     judge,
-    mean_table,
     paired_differences,
     plus_minus,
     pool_seeds,
@@ -44,32 +42,27 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     for dataset, rows in _stage(results, "test").groupby("dataset", sort=False):
         score = 100 * side_by_side(rows, ["family", "source"], SCORE)
         gain = score["chosen", dataset] - score[PAPER, dataset]
-        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", 0.0, np.inf)]
+        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", BETTER)]
         for family, source in score.columns[score.columns.get_level_values(1) != dataset]:
             gap = score[family, dataset] - score[family, source]
-            cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", -1, 1))
-        shared = {"dataset": title(dataset), "withheld": demo_verdict(*rows.source)}
-        for text, values, what, above, below in cases:
-            quantity = f"mean class accuracy, {what}"
-            claims.append(
-                Claim(text, values, above=above, below=below, quantity=quantity, **shared)
-            )
+            cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", SAME))
+        for text, values, what, region in cases:
+            facts = about(dataset, *rows.source) | {"quantity": f"mean class accuracy, {what}"}
+            claims.append(Claim(text, values, **region, **facts))
     return judge(claims, "splits, each with new codebooks and its own choice of recipe", "points")
 
 
 @recorded
 def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
-    parts = []
+    lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        means = mean_table(rows, ["recipe"], {SCORE: "mean class accuracy (%)"}, digits=digits)
         gains = _gains(rows).apply(plus_minus, digits=digits)
-        seconds = rows.groupby("recipe").seconds.mean().map("{:.1f}".format)
-        means["gain (points)"] = means.recipe.map(gains).fillna("")
-        means["time to train (s)"] = means.recipe.map(seconds)
-        means.insert(0, "dataset", title(dataset))
-        parts.append(means)
-    return pd.concat(parts, ignore_index=True)
+        for recipe, own in rows.groupby("recipe", sort=False):
+            cells = plus_minus(100 * own[SCORE], digits), gains.get(recipe, "")
+            lines.append([title(dataset), recipe, *cells, f"{own.seconds.mean():.1f}"])
+    columns = ["dataset", "recipe", "mean class accuracy (%)", "gain (points)", "time to train (s)"]
+    return pd.DataFrame(lines, columns=columns)
 
 
 @recorded
@@ -112,9 +105,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(datasets), 0.9 + 0.17 * results.recipe.nunique())
     panels.share("x")
     for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
-        panels.forest(axes, _gains(rows))
-        axes.set_title(panels.fit(title(dataset), 1.3))
-        axes.set_xlabel(panels.fit("Gain in validation accuracy (points)", 1.3))
+        panels.forest(axes, _gains(rows), "Gain in validation accuracy (points)", title(dataset))
     return panels.figure
 
 
@@ -125,16 +116,12 @@ def time_figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(datasets), 0.8 + 0.125 * results.recipe.nunique(), least_width=3.3)
     for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
         recipes = rows.groupby("recipe", sort=False).agg({"family": "first", "seconds": "mean"})
-        recipes["score"], _ = panels.spread(100 * side_by_side(rows, "recipe", SCORE))
+        recipes["score"], half = panels.spread(100 * side_by_side(rows, "recipe", SCORE))
+        axes.vlines(recipes.seconds, recipes.score - half, recipes.score + half, "#222222", lw=0.6)
         for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
             style = look.series(index) | {"ls": "", "zorder": 4 if index else 5}
             (legend[family],) = axes.plot(kin.seconds, kin.score, **style)
-        # The points crowd, so their names stand in a column, in order of accuracy.
-        leader = {"arrowstyle": "-", "color": "#e0e0e0", "linewidth": 0.5, "relpos": (0, 0.5)}
-        beside = {"textcoords": "axes fraction", "va": "center", "size": 0.8 * look.font_size}
-        for rank, (name, _, *point) in enumerate(recipes.sort_values("score").itertuples()):
-            place = 1.03, (rank + 0.5) / len(recipes)
-            axes.annotate(name, point, place, arrowprops=leader, **beside)
+        panels.name_points(axes, recipes.index, recipes.seconds, recipes.score)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color="grey")
         axes.set(xscale="log", xlabel="Time to train, on one core (s)")

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bowlab.experiments._shared import F1, RUNS, about, beside, means
 from bowlab.study import (
     Claim,
     Look,
     Panels,
-    demo_verdict,
     judge,
-    mean_table,
     paired_differences,
     pool_seeds,
     published_f1,
@@ -28,7 +27,6 @@ __all__ = ["figure", "images_table", "table", "verdicts"]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
 SINGLE, PRIOR, RANDOM, SPLIT = "Single codebook", "Frequencies alone", "Random, mean", "Split, mean"
-MEASURES = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
 _RULES = {"dsc_mean": "DSC mean", "dsc_majority": "DSC majority"}
 
 
@@ -43,8 +41,8 @@ def _named(results: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(method=methods)
 
 
-def _published(dataset: str, measure: str) -> pd.Series:
-    return 100 * _named(published_f1(dataset)).set_index("method")[measure]
+def _published(dataset: str, results: pd.DataFrame) -> pd.DataFrame:
+    return 100 * _named(published_f1(dataset, results)).set_index("method")[list(F1)]
 
 
 @recorded
@@ -56,11 +54,11 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         fusions = [method for method in rows.method.unique() if method not in (SINGLE, PRIOR)]
         dynamic = [f"Split, {rule}" for rule in _RULES.values()]
         is_large = rows.n_train.min() >= LARGE_SET
-        tests = [("fusion > single codebook", f, SINGLE, m) for m in MEASURES for f in fusions]
-        tests += [("mean rule > DSC", SPLIT, rule, m) for m in MEASURES for rule in dynamic]
-        tests += [(large, RANDOM, SPLIT, m) for m in MEASURES]
+        tests = [("fusion > single codebook", f, SINGLE, m) for m in F1 for f in fusions]
+        tests += [("mean rule > DSC", SPLIT, rule, m) for m in F1 for rule in dynamic]
+        tests += [(large, RANDOM, SPLIT, m) for m in F1]
         tests += [] if is_large else [(small, SPLIT, RANDOM, "f1_macro")]
-        theirs = {measure: _published(dataset, measure) for measure in MEASURES}
+        theirs, facts = _published(dataset, results), about(dataset, ensemble_study=True)
         # Of the two claims about size, the paper's values on one dataset bear on one alone.
         papers_data = set(published_f1(dataset).dataset)
         other_size = small if "imageclef2012" in papers_data else large
@@ -73,31 +71,29 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     text,
                     ours[a] - ours[b],
                     above=0,
-                    dataset=title(dataset, True),
-                    quantity=f"{MEASURES[measure]}: {a} − {b}",
+                    dataset=facts["dataset"],
+                    quantity=f"{F1[measure]}: {a} − {b}",
                     published=known.get(a, np.nan) - known.get(b, np.nan),
                     same_data=dataset in papers_data,
-                    withheld=demo_verdict(dataset) or untestable,
+                    withheld=facts["withheld"] or untestable,
                     note="not claimed in the paper's text" if b in dynamic else "",
                     primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),
                 )
                 claims.append(claim)
-    varies = "runs, each with new codebooks, folds and any split that is not given"
-    return judge(claims, varies, "points")
+    return judge(claims, RUNS, "points")
 
 
 @recorded
 def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     """F1 ± a 95% t interval over the runs, beside the paper's own values."""
-    headings = {measure: f"{name} (%)" for measure, name in MEASURES.items()}
-    means = mean_table(_named(results), ["dataset", "method"], headings, digits=digits)
+    headings = {measure: f"{name} (%)" for measure, name in F1.items()}
+    rows, keys = _named(results), ["dataset", "method"]
+    theirs = pd.concat({name: _published(name, results) for name in rows.dataset.unique()})
+    known = theirs.reindex(rows.set_index(keys).index.unique())
+    found = means(rows, keys, headings, "run", digits)
     for measure, heading in headings.items():
-        theirs = {dataset: _published(dataset, measure) for dataset in means.dataset.unique()}
-        known = [theirs[row.dataset].get(row.method) for row in means.itertuples()]
-        if any(known):
-            cells = ["" if value is None else f"{value:.2f}" for value in known]
-            means.insert(means.columns.get_loc(heading) + 1, f"published {heading}", cells)
-    return means.assign(dataset=[title(dataset, True) for dataset in means.dataset])
+        found = beside(found, heading, known[measure], heading, digits=2)
+    return found
 
 
 @recorded
@@ -121,17 +117,16 @@ def images_table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Each fusion's gain over the average single codebook, paired by run."""
     rows = _named(results).query("method != @PRIOR")
-    cases, legend = list(product(rows.groupby("dataset", sort=False), MEASURES)), {}
+    cases, legend = list(product(rows.groupby("dataset", sort=False), F1)), {}
     panels = Panels(look, len(cases), 0.85 + 0.2 * rows.method.nunique())
     panels.share("x")
     for axes, ((dataset, own), measure) in zip(panels.axes, cases, strict=True):
         gains = paired_differences(own, "method", measure, SINGLE)
-        legend["ours, with a 95% interval"] = panels.forest(axes, gains)
-        if len(theirs := _published(dataset, measure)):
+        labels = f"Gain in {F1[measure]} (points)", title(dataset, True)
+        legend["ours, with a 95% interval"] = panels.forest(axes, gains, *labels)
+        if len(theirs := _published(dataset, results)[measure]):
             known, places = theirs.reindex(gains.columns) - theirs[SINGLE], range(gains.shape[1])
             (marks,) = axes.plot(known, np.add(places, 0.3), "x", color="#222222")
             legend["published, on the paper's data"] = marks
-        axes.set_title(panels.fit(title(dataset, True), 1.3))
-        axes.set_xlabel(panels.fit(f"Gain in {MEASURES[measure]} (points)", 1.3))
     panels.legend(legend)
     return panels.figure

@@ -5,21 +5,21 @@ repeat for each `dictionary`. Comparisons pair the dictionaries of the same numb
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bowlab.experiments._shared import BETTER, SAME, about, gap, rank_correlation
 from bowlab.study import (
     Claim,
     Interval,
     Look,
     Panels,
-    crossed_interval,
-    demo_verdict,
     judge,
+    plus_minus,
     pool_seeds,
     recorded,
     styled,
@@ -44,11 +44,10 @@ def _by(rows: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:
 
 def _interval(rows: pd.DataFrame, measure: str, less: pd.DataFrame | None = None) -> Interval:
     """In points, averaged over any sources. Retrieval trains nothing, so it has no splits."""
-    ours = 100 * rows.pivot_table(measure, "dictionary", "run")
-    other = 0 * ours if less is None else 100 * less.pivot_table(measure, "dictionary", "run")
     if measure == "accuracy":
-        return crossed_interval(ours, other, paired_rows=True)
-    return t_interval((ours - other).mean(axis=1))
+        return gap(rows, less, measure, "dictionary")
+    other = 0 if less is None else less.groupby("dictionary")[measure].mean()
+    return t_interval(100 * (rows.groupby("dictionary")[measure].mean() - other))
 
 
 def _own_and_foreign(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
@@ -68,33 +67,29 @@ def _agreement(rows: pd.DataFrame) -> Interval | None:
     words = rows[rows.experiment == "words"]
     means = words.groupby(["source", "dictionary", "descriptor", "method"])[list(MEASURES)].mean()
     target = rows.target.iloc[0]
-    ranks = (means.loc[target] - means.drop(index=target)).groupby("dictionary").rank()
-    if len(ranks) < 3 * words.dictionary.nunique():
-        return None
-    by_dictionary = ranks.groupby("dictionary")
-    return t_interval([own.corr().iloc[0, 1] for _, own in by_dictionary], within=(-1, 1))
+    lost = means.loc[target] - means.drop(index=target)
+    return rank_correlation(lost) if len(lost) >= 3 * words.dictionary.nunique() else None
 
 
-def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Interval, str, dict[str, float]]]:
-    better, same = {"above": 0.0}, {"above": -1.0, "below": 1.0}
+def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Interval, str, dict[str, Any]]]:
     first, last = rows[rows.experiment == "words"].descriptor.iloc[[0, -1]]
     for name, own, foreign in _own_and_foreign(rows[rows.descriptor.isin([first, last])]):
         for measure, text, region in [
-            ("accuracy", "own ≈ foreign words in classification", same),
-            ("mean_average_precision", "own > foreign words in retrieval", better),
+            ("accuracy", "own ≈ foreign words in classification", SAME),
+            ("mean_average_precision", "own > foreign words in retrieval", BETTER),
         ]:
             quantity = f"{MEASURES[measure]}, own − foreign: {name}"
             yield text, _interval(own, measure, foreign), quantity, region
     if rows.source.nunique() > 1 and (ranks := _agreement(rows)):
         quantity = "rank correlation of the losses in accuracy and in retrieval mAP"
-        yield "retrieval agrees with classification", ranks, quantity, better
+        yield "retrieval agrees with classification", ranks, quantity, BETTER
     own = rows[(rows.descriptor == last) & (rows.source == rows.target)]
     kinds = (_by(own[own.experiment == kind], "method").items() for kind in ("words", "control"))
     for ((a,), words), ((b,), control) in product(*kinds):
-        gap = _interval(words, "accuracy", control)
-        yield "a codebook beats none", gap, f"accuracy, {a} − {b}: {last}", better
+        gain = _interval(words, "accuracy", control)
+        yield "a codebook beats none", gain, f"accuracy, {a} − {b}: {last}", BETTER
     for name, gain in _ensemble_gains(rows).items():
-        yield "the ensemble beats one large codebook", gain, f"gain in accuracy: {name}", better
+        yield "the ensemble beats one large codebook", gain, f"gain in accuracy: {name}", BETTER
 
 
 @recorded
@@ -109,10 +104,9 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             f"retrieval mAP, own − foreign: {last}, VLAD",
             f"accuracy, VLAD − mean: {last}",
         ]
-        shared = {"dataset": title(target), "withheld": demo_verdict(*rows.source.unique())}
         for text, interval, quantity, region in _claims(rows):
             role = {"quantity": quantity, "primary": quantity in deciding}
-            claims.append(Claim(text, interval, **role, **region, **shared))
+            claims.append(Claim(text, interval, **role, **region, **about(target, *rows.source)))
     varies = "dictionaries and, for accuracy, draws of the training images, on one test set"
     return judge(claims, varies, "points")
 
@@ -124,9 +118,8 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     def written(rows: pd.DataFrame, measure: str) -> str:
         if rows[measure].isna().all():
             return ""
-        estimate, _, high = _interval(rows, measure)
-        half = f" ± {high - estimate:.{digits}f}" if high - estimate > 1e-9 else ""
-        return f"{estimate:.{digits}f}{half}"
+        found = _interval(rows, measure)
+        return plus_minus(found if found.high - found.low > 1e-9 else [found.estimate], digits)
 
     lines = []
     for target, rows in _targets(results):
@@ -141,32 +134,34 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
 def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool) -> Figure:
     """A panel for each (target, axis label), with points and intervals in named rows."""
     keys = [key for marks in cases.values() for key in marks]
-    names, series = (list(dict.fromkeys(key[part] for key in keys)) for part in (0, 1))
-    most = max(map(len, cases.values()))
-    pitch = 0.1 if look.width > 5 else 0.065  # one above another, six panels must fit on a page
-    panels, legend = Panels(look, len(cases), 0.9 + pitch * max(most, 2 * len(names))), {}
+    names, kinds = (list(dict.fromkeys(key[part] for key in keys)) for part in (0, 1))
+    labels = list(dict.fromkeys(label for _, label in cases))
+    height = 0.7 + 0.115 * max(*map(len, cases.values()), 2 * len(names))
+    # Two measures stay abreast even in a narrow column, or their rows would have no room.
+    panels = Panels(look, len(cases), height, 1.6 if labels[1:] else 2.8, columns=2)
+    ticks = [look.name(name).replace(", ", ",\n" if look.width < 5 else ", ") for name in names]
+    series, legend = panels.series_of(kinds) if about_zero else dict(zip(kinds, count())), {}
     for index, ((target, label), marks) in enumerate(cases.items()):
         axes = panels.axes[index]
-        for (name, kind), (estimate, _, high) in marks.items():
+        for (name, kind), interval in marks.items():
             abreast = [other for row, other in marks if row == name]
-            y = names.index(name) + 0.7 * ((abreast.index(kind) + 0.5) / len(abreast) - 0.5)
-            style = look.series(series.index(kind))
-            legend[kind] = axes.errorbar(estimate, y, xerr=high - estimate, ls="", **style)
+            y = names.index(name) + 0.8 * ((abreast.index(kind) + 0.5) / len(abreast) - 0.5)
+            x, low, high = interval if about_zero else np.clip(interval, 0, 100)
+            style = look.series(series[kind]) | {"ls": "", "xerr": [[x - low], [high - x]]}
+            legend[f"words from {kind}" if about_zero else kind] = axes.errorbar(x, y, **style)
         if about_zero:
             axes.axvline(0, color="grey", linewidth=0.8)
         for row in range(1, len(names), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-        axes.set_yticks(range(len(names)), [look.name(name) for name in names])
+        axes.set_yticks(range(len(names)), ticks, linespacing=0.9)
         axes.tick_params("y", length=0, labelleft=index % panels.columns == 0)
-        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=panels.fit(label, 1))
-        axes.set_title(panels.fit(title(target), 1))
-    for label in dict.fromkeys(label for _, label in cases):
-        alike = [axes for axes, key in zip(panels.axes, cases, strict=True) if key[1] == label]
-        panels.share("x", alike)
-        alike[0].autoscale(axis="x")
-        alike[0].set_xlim(right=min(alike[0].get_xlim()[1], 102))  # a t interval can pass 100%
-    if len(series) > 1:
-        panels.legend({kind: legend[kind] for kind in series})
+        axes.set(ylim=(len(names) - 0.5, -0.5), title=panels.fit(title(target), 0.6))
+        axes.set_xlabel(panels.fit(label, 0.6 if labels[1:] else 1))
+    for column in range(len(labels)):
+        panels.share("x", panels.axes[column :: len(labels)])
+        panels.axes[column].autoscale(axis="x")
+    if len(kinds) > 1:
+        panels.legend(legend)
     return panels.figure
 
 
@@ -175,7 +170,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     """What each target loses with each foreign source's words, in both measures."""
     cases = {
         (target, f"Loss in {MEASURES[measure]} (points)"): {
-            (name, f"words from {source}"): _interval(own, measure, theirs)
+            (name, source): _interval(own, measure, theirs)
             for name, own, foreign in _own_and_foreign(rows)
             for (source,), theirs in _by(foreign, "source").items()
         }

@@ -1,24 +1,14 @@
 """How alike are the members? The ensemble paper's Fig. 1."""
 
+import re
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bowlab.study import (
-    Claim,
-    Look,
-    Panels,
-    demo_verdict,
-    judge,
-    mean_table,
-    pool_seeds,
-    recorded,
-    styled,
-    t_interval,
-    title,
-)
+from bowlab.experiments._shared import RUNS, about, means
+from bowlab.study import Claim, Look, Panels, judge, pool_seeds, recorded, styled, t_interval, title
 
 __all__ = ["figure", "table", "verdicts"]
 
@@ -43,13 +33,12 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             "members' scores correlate above 0.8",
             t_interval(rows.groupby("run").correlation.mean(), within=(-1, 1)),
             above=0.8,
-            dataset=title(dataset, True),
             quantity=f"correlation per concept, {members.removeprefix('both ')} members",
-            withheld=demo_verdict(dataset),
+            **about(dataset, ensemble_study=True),
         )
         for (dataset, members), rows in pairs.groupby(["dataset", "members"], sort=False)
     ]
-    return judge(claims, "runs, each with new codebooks, folds and any split that is not given")
+    return judge(claims, RUNS)
 
 
 @recorded
@@ -58,26 +47,29 @@ def table(results: pd.DataFrame, digits: int = 3) -> pd.DataFrame:
     pairs = _pairs(results)
     pairs = pairs.assign(**{kind: pairs.correlation.where(pairs.kind == kind) for kind in _KINDS})
     headings = {"per_concept": "per concept", "pooled": "pooled"}
-    means = mean_table(pairs, ["dataset", "members"], headings, digits=digits)
-    return means.assign(dataset=[title(dataset, True) for dataset in means.dataset])
+    return means(pairs, ["dataset", "members"], headings, "run", digits)
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """The correlation of members' test scores, averaged over the runs."""
+    """The correlation of members' test scores over the runs: means, and half their intervals."""
     pairs = _pairs(results)
     members, cases = pairs.member_a.unique(), list(product(pairs.dataset.unique(), _KINDS))
-    means = pairs.groupby(["dataset", "kind", "member_a", "member_b"]).correlation.mean()
-    shades = {"vmin": np.floor(20 * means.min()) / 20, "vmax": 1, "linewidths": 0.5}
-    panels = Panels(look, len(cases), 2.9)
+    runs = pairs.pivot_table("correlation", "run", ["dataset", "kind", "member_a", "member_b"])
+    panels, upper = Panels(look, len(cases), 2.2), ~np.tri(len(members), dtype=bool)
     for axes, (dataset, kind) in zip(panels.axes, cases, strict=True):
-        matrix = means[dataset, kind].unstack().loc[members, members]
-        shading = panels.heatmap(
-            axes, matrix.mask(np.eye(len(members), dtype=bool), 1), size=0.85, **shades
-        )
-        axes.tick_params("x", rotation=90)
-        span = f"{matrix.min(axis=None):.3f} to {matrix.max(axis=None):.3f}"
-        axes.set_title(f"{panels.fit(title(dataset, True), 1)}\n{_KINDS[kind]}: {span}")
-    label = "Pearson correlation of two members' scores"
-    panels.figure.colorbar(shading, ax=panels.axes, location="bottom", aspect=45, label=label)
+        own = runs[dataset, kind].dropna(how="all")
+        mean, half = (pd.Series(part, own.columns).unstack() for part in panels.spread(own))
+        mean, half = mean.loc[members, members].where(upper), half.loc[members, members]
+        text = mean.map("{:.3f}".format).where(upper, half.map("±{:.3f}".format))
+        text = text.replace({r"^(\D?)0": r"\1", ".*nan": ""}, regex=True)
+        # The values are so close that only a scale of their own tells them apart.
+        low, high = mean.min(axis=None), mean.max(axis=None)
+        mean.columns = [re.sub("[a-z]+", "", name) for name in members]
+        fits = len(members) <= 8 * look.width / panels.columns / 3.3
+        panels.heatmap(axes, mean, text if fits else False, 0.77, vmin=low, vmax=2 * high - low)
+        span = f"{_KINDS[kind]}: shaded from {low:.3f} to {high:.3f}"
+        axes.set_title(f"{panels.fit(title(dataset, True), 0.4)}\n{panels.fit(span, 0.1)}")
+    key = "Above the diagonal: the mean Pearson correlation. Below it: half its 95% interval."
+    panels.figure.supxlabel(panels.fit(key, 0.1), size="medium")
     return panels.figure

@@ -1,4 +1,4 @@
-"""One-against-one linear SVMs on many splits of the same bags."""
+"""One classifier on many splits of the same bags, and a quick way for linear SVMs."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from bowlab.codebooks.vectors import as_vectors
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
+from bowlab.core.identity import identity
+from bowlab.core.parts import part_name
 from bowlab.models.additive import C_GRID, variance_of
 from bowlab.models.detectors import N_FOLDS
 from bowlab.models.splits import Split, linear_kernels_that_fit, stratify
@@ -25,6 +27,7 @@ def classify_splits(
     splits: Sequence[Split],
     C: float | None = 1,
     *,
+    classifier: Any = None,
     groups: ArrayLike | None = None,
 ) -> list[list[NDArray[np.intp]]]:
     """``predictions[i][j]``: the classes that ``bags[i]`` gives to the test rows of ``splits[j]``.
@@ -34,7 +37,14 @@ def classify_splits(
 
     With ``C=None``, each split chooses C over three folds of its training rows, relative to the
     variance of their bags. Each of `groups` (by default, the splits' own) stays in one fold.
+
+    In place of `C`, give any scikit-learn `classifier`: a copy is fitted on each split, with any
+    `random_state` left at None taken as 0. A plain linear `SVC` is the same as giving its `C`.
     """
+    if hasattr(C, "fit") or (classifier is not None and C != 1):
+        raise InputError("Give either a number as C, or an estimator as classifier=.")
+    if classifier is not None and is_linear_svm(classifier):
+        C, classifier = classifier.C, None
     groups = splits[0].groups if groups is None else groups
     if C is not None:
         check_positive("C", C)
@@ -48,17 +58,22 @@ def classify_splits(
         raise InputError("y must hold one class index for each bag.")
     if groups is not None and np.shape(groups) != labels.shape:
         raise InputError(f"groups must name one group for each of the {len(labels)} bags.")
-    max_jobs = linear_kernels_that_fit(len(labels), splits)
     protocol = digest(labels, C and float(C), *(rows for s in splits for rows in (s.train, s.test)))
-    units = None if groups is None or C else np.unique(groups, return_inverse=True)[1]
-    if units is not None:
-        protocol = digest(protocol, units)
+    if classifier is None:
+        units = None if groups is None or C else np.unique(groups, return_inverse=True)[1]
+        protocol = protocol if units is None else digest(protocol, units)
+        classify = partial(_classify, C=C, groups=units)
+    else:
+        classifier = seeded(classifier)
+        protocol = digest(protocol, identity(classifier))
+        classify = partial(_classify_with, classifier)
+    max_jobs = linear_kernels_that_fit(len(labels), splits)
     keys = [digest(matrix, protocol) for matrix in matrices]
-    tasks = [partial(_classify, matrix, labels, splits, C, units) for matrix in matrices]
+    tasks = [partial(classify, matrix, labels, splits) for matrix in matrices]
     with warnings.catch_warnings():
         # scikit-learn suspects a regression where many classes have one training image each.
         warnings.filterwarnings("ignore", "The number of unique classes is greater than")
-        entries = cached_tasks("predictions", keys, tasks, "Training linear SVMs", max_jobs)
+        entries = cached_tasks("predictions", keys, tasks, "Training classifiers", max_jobs)
     ends = np.cumsum([len(split.test) for split in splits])[:-1]
     return [np.split(entry["predicted"].astype(np.intp), ends) for entry in entries]
 
@@ -74,6 +89,32 @@ def accuracies(
         by_class = np.bincount(truth, right)[sizes > 0] / sizes[sizes > 0]
         rows.append((split.n_train, split.run, right.mean(), by_class.mean()))
     return pd.DataFrame(rows, columns=["n_train", "run", "accuracy", "mean_class_accuracy"])
+
+
+def is_linear_svm(model: Any) -> bool:
+    """Whether it is ``SVC(kernel="linear")``, with nothing else set but C."""
+    from sklearn.svm import SVC
+
+    return type(model) is SVC and vars(model) == vars(SVC(kernel="linear", C=model.C))
+
+
+def seeded(model: Any) -> Any:
+    """An unfitted copy, with 0 for any `random_state` left at None, so that it can be repeated."""
+    from sklearn.base import clone
+
+    if not hasattr(model, "get_params") or not hasattr(model, "predict"):
+        raise InputError(f"This needs a scikit-learn classifier, not {part_name(model)}.")
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return clone(model).set_params(**{name: 0 for name in unset if name.endswith("random_state")})
+
+
+def _classify_with(
+    model: Any, bags: NDArray[Any], y: NDArray[Any], splits: Sequence[Split]
+) -> Entry:
+    each = [seeded(model).fit(bags[s.train], y[s.train]).predict(bags[s.test]) for s in splits]
+    if not np.isin(predicted := np.concatenate(each), y).all():
+        raise InputError(f"{part_name(model)} is no classifier: it predicts what is not a class.")
+    return {"predicted": predicted}
 
 
 def _classify(

@@ -16,6 +16,7 @@ from bowlab.core.identity import identity
 from bowlab.core.parts import accepts, part_name
 from bowlab.kernels.compiled import working_time
 from bowlab.models.ensemble import CodebookEnsemble
+from bowlab.models.linear import seeded
 from bowlab.models.members import training_folds
 from bowlab.models.thresholds import f_measure, mean_class_accuracy
 from bowlab.reading.copies import group_copies
@@ -51,7 +52,7 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
     >>> list(run_trials([Trial(model, load_dataset("demo-objects"))]))
     ['validation_score', 'score', 'seconds']
     """
-    trials = [Trial(_seeded(model), group_copies(train), *rest) for model, train, *rest in trials]
+    trials = [Trial(seeded(model), group_copies(train), *rest) for model, train, *rest in trials]
     keys, room = [], []
     for model, train, test, source in trials:
         if test is not None and test.classes != train.classes:
@@ -65,14 +66,6 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
     tasks = [partial(_run, *trial) for trial in trials]
     entries = cached_tasks("trials", keys, tasks, "Training models", min(room, default=None))
     return pd.DataFrame([entry["row"] for entry in entries], columns=_COLUMNS)
-
-
-def _seeded(model: Any) -> Any:
-    if not hasattr(model, "get_params") or not hasattr(model, "predict"):
-        raise InputError(f"A trial needs a scikit-learn classifier, not {part_name(model)}.")
-    model = clone(model)
-    unset = [name for name, value in model.get_params().items() if value is None]
-    return model.set_params(**{name: 0 for name in unset if name.endswith("random_state")})
 
 
 def _offered(model: Any, **extras: Any) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from .panels import claim_plot as claim_plot
 from .panels import interval_plot as interval_plot
 from .published import demo_verdict as demo_verdict
 from .published import descriptor_title as descriptor_title
+from .published import mark_departures as mark_departures
+from .published import method_title as method_title
 from .published import published_f1 as published_f1
 from .published import published_values as published_values
 from .published import title as title

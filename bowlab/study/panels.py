@@ -1,7 +1,7 @@
 """Small multiples, and estimates drawn as points with intervals."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,18 +15,21 @@ from bowlab.study.statistics import Interval, t_interval
 from bowlab.study.style import FONT_SIZE, GREY, Look, styled
 
 PAGE_HEIGHT = 8.4  # inches, which leave room for a legend
+_SOURCES = ["caltech101", "scenes15", "neu-steel", "mirflickr3k", "one photograph", "noise"]
 
 
 class Panels:
-    """A `figure` of `n` `axes`, in as many `columns` as fit, and the marks to put on them.
+    """A `figure` of `n` `axes`, in as many of `columns` as fit, and the marks to put on them.
 
     Sizes are inches at the default font. A table of `repeats` has a row for each, and its columns
     are drawn as their means with 95% t intervals.
     """
 
-    def __init__(self, look: Look, n: int, height: float, least_width: float = 2.8) -> None:
+    def __init__(
+        self, look: Look, n: int, height: float, least_width: float = 2.8, columns: int = 99
+    ) -> None:
         zoom = look.font_size / FONT_SIZE
-        self.columns = min(n, max(1, int(look.width / zoom / least_width)))
+        self.columns = min(n, columns, max(1, int(look.width / zoom / least_width)))
         rows = -(-n // self.columns)
         width = look.width if n > 1 else min(look.width, 1.6 * least_width * zoom)
         tall = zoom * height * rows  # squeezed, as far as stays legible, to fit on a page
@@ -65,12 +68,28 @@ class Panels:
         estimate, _, high = np.transpose([t_interval(column) for column in columns])
         return estimate, high - estimate
 
+    @staticmethod
+    def series_of(sources: Iterable[str]) -> dict[Any, int]:
+        """A series for each source of words, so that it has one colour in every figure."""
+        names = set(sources)
+        fixed = {name: index for index, name in enumerate(_SOURCES) if name in names}
+        free = (index for index in range(len(names)) if index not in fixed.values())
+        return fixed | dict(zip(sorted(names - set(fixed)), free, strict=False))
+
+    def name_points(self, axes: Axes, names: Iterable[str], x: Any, y: Any) -> None:
+        """Points may crowd, so their names stand in a column beside the axes, in order of y."""
+        leader = {"arrowstyle": "-", "color": "#c8c8c8", "linewidth": 0.5, "relpos": (0, 0.5)}
+        beside = {"textcoords": "axes fraction", "va": "center", "size": 0.8 * self._look.font_size}
+        for rank, (up, across, name) in enumerate(sorted(zip(y, x, names, strict=True))):
+            place = 1.03, (rank + 0.5) / len(y)
+            axes.annotate(name, (across, up), place, arrowprops=leader, zorder=1, **beside)
+
     def curve(self, axes: Axes, repeats: pd.DataFrame, series: int = 0, **style: Any) -> Any:
         """The columns' means against their names."""
         style = self._look.series(series) | style
         return axes.errorbar(repeats.columns, *self.spread(repeats), **style)
 
-    def forest(self, axes: Axes, repeats: pd.DataFrame) -> Any:
+    def forest(self, axes: Axes, repeats: pd.DataFrame, label: str = "", title: str = "") -> Any:
         """A row for each column, about a line at 0. Panels abreast share the rows' names."""
         estimate, half = self.spread(repeats)
         places = np.arange(len(estimate))
@@ -78,6 +97,7 @@ class Panels:
         names = [self._look.name(name) for name in repeats.columns]
         axes.set_yticks(places, names)
         axes.set_ylim(len(places) - 0.4, -0.6)
+        axes.set(xlabel=self.fit(label, 1.5), title=self.fit(title, 1.5))
         index = self.axes.index(axes)
         left = self.axes[index - index % self.columns]
         axes.tick_params(labelleft=left is axes or self._names.get(left) != names)
@@ -88,17 +108,20 @@ class Panels:
     def heatmap(
         self, axes: Axes, matrix: pd.DataFrame, text: Any = False, size: float = 1, **options: Any
     ) -> Any:
-        """seaborn's, with `text` in the cells and `size` times the font. Returns the shading."""
-        import seaborn as sns
-
+        """Shaded cells, with `text` in them at `size` times the font. Returns the shading."""
         points, name = size * self._look.font_size, self._look.name
-        options = {"cmap": "Greys" if self._look.greyscale else "Blues", "fmt": ""} | options
-        options |= {"xticklabels": True, "yticklabels": True, "annot_kws": {"size": points}}
-        named = matrix.rename(index=name, columns=name).rename_axis(index=None, columns=None)
-        sns.heatmap(named, annot=text, cbar=False, ax=axes, **options)
+        options = {"cmap": "Greys" if self._look.greyscale else "Blues", "lw": 0.5} | options
+        shading = axes.pcolormesh(values := matrix.to_numpy(float), edgecolors="white", **options)
+        is_dark = np.dot(shading.to_rgba(values), [0.3, 0.6, 0.1, -1]) < -0.55  # blank cells: 0
+        cells = matrix.map("{:.2g}".format) if text is True else text
+        for (row, column), cell in np.ndenumerate([] if text is False else cells):
+            style = {"color": "white" if is_dark[row, column] else "black", "in_layout": False}
+            axes.text(column + 0.5, row + 0.5, cell, size=points, ha="center", va="center", **style)
+        axes.set_xticks(np.arange(matrix.shape[1]) + 0.5, map(name, matrix.columns))
+        axes.set_yticks(np.arange(matrix.shape[0]) + 0.5, map(name, matrix.index))
+        axes.set(ylim=(len(matrix), 0), frame_on=False)
         axes.tick_params(length=0, labelsize=points)
-        axes.tick_params("y", rotation=0)
-        return axes.collections[0]
+        return shading
 
 
 def interval_plot(
@@ -108,8 +131,8 @@ def interval_plot(
 
     def draw(table: pd.DataFrame, look: Look) -> Figure:
         panels = Panels(look, 1, 0.9 + 0.22 * table.shape[1])
-        panels.forest(axes := panels.axes[0], table)
-        axes.set(xlabel=panels.fit(label, 1), ylabel=table.columns.name)
+        panels.forest(panels.axes[0], table, label)
+        panels.axes[0].set(ylabel=table.columns.name)
         return panels.figure
 
     return styled(draw)(repeats, look)
@@ -137,6 +160,7 @@ def claim_plot(claim: Claim, look: Look) -> Figure:
     )
     axes.set(xlim=(left, right), ylim=(-0.7, 1.7), xlabel=panels.fit(claim.quantity, 1.3))
     where = f" on {claim.dataset}" if claim.dataset else ""
-    axes.set_title(panels.fit(f"“{claim.text}”{where}: {claim.verdict}", 1.3))
+    verdict = claim.verdict.replace("none:", "no verdict, with")
+    axes.set_title(panels.fit(f"“{claim.text}”{where}: {verdict}", 1.3))
     panels.legend({"the claim's region": region})
     return panels.figure

@@ -1,30 +1,68 @@
 """The authors' own figures, and how to name what ours were measured on."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import pandas as pd
 
+from bowlab.codebooks.codebook import Codebook
+from bowlab.codebooks.encodings import Histogram, for_length
 from bowlab.core.parts import label
 from bowlab.core.shipped import DATA
 from bowlab.descriptors.dense_sift import DenseSIFT
-from bowlab.reading.catalogue import DEMOS
+from bowlab.models.linear import is_linear_svm
+from bowlab.reading.catalogue import DEMOS, PUBLIC_SIZES
+from bowlab.reading.dataset import Dataset
 
 STANDS_IN_FOR = {
     "mirflickr3k": "imageclef2012",
     "mirflickr25k": "imageclef2012",
     "caltech101": "micc-flickr101",
 }
+_DICTIONARY_PAPER = (
+    "Dense SIFT at step 6, scales [1.2]; 1000 random words; soft assignment (σ = 60); max pooling; "
+    "linear SVM (C = 1)"
+)
+_ENSEMBLE_PAPER = (
+    "Dense SIFT at step 10, scales [0.5, 1, 1.5, 2]; 512 k-means words; hard assignment; "
+    "mean pooling; RBF SVMs"
+)
+_PAPERS = {  # by their method and the points behind each codebook: their images and classes
+    (_DICTIONARY_PAPER,): PUBLIC_SIZES,
+    (_ENSEMBLE_PAPER, *[250_000] * 4, *[1_000_000] * 4): PUBLIC_SIZES
+    | {"caltech101": [(8677, 101)]},
+}
 
 
-def published_values(name: str) -> pd.DataFrame:
-    """The authors' "cross_dataset", "class_count" or "ensemble_f1", in our own columns."""
+def mark_departures(
+    results: pd.DataFrame, datasets: Sequence[Dataset], method: str, points: Sequence[Any] = ()
+) -> pd.DataFrame:
+    """With a column `departs`, if a paper's dataset was capped, grouped or met another `method`.
+
+    No published value then stands beside these results. `method` is from `method_title`, and an
+    ensemble's `points` are its plans' `n_points`.
+    """
+    sizes = _PAPERS.get((method, *points), {})
+    for one in (one for one in datasets if one.name in PUBLIC_SIZES):
+        if (len(one), len(one.classes)) not in sizes.get(one.name, []) or one.groups is not None:
+            return results.assign(departs=True)
+    return results
+
+
+def published_values(name: str, beside: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The authors' "cross_dataset", "class_count" or "ensemble_f1", in our own columns.
+
+    There are none to show `beside` results that depart from the paper; see `mark_departures`.
+    """
     table = pd.read_csv(DATA / "published" / f"{name}.csv")
     for column in table.filter(like="_percent"):
         table[column.removesuffix("_percent")] = table.pop(column) / 100
-    return table
+    return table[:0] if beside is not None and beside.filter(["departs"]).any(axis=None) else table
 
 
-def published_f1(dataset: str) -> pd.DataFrame:
+def published_f1(dataset: str, beside: pd.DataFrame | None = None) -> pd.DataFrame:
     """The ensemble paper's values for a dataset, or for the one that it stands in for."""
-    table = published_values("ensemble_f1")
+    table = published_values("ensemble_f1", beside)
     return table[table.dataset == STANDS_IN_FOR.get(dataset, dataset)]
 
 
@@ -40,6 +78,29 @@ def descriptor_title(descriptor: object) -> str:
         scales = ", ".join(f"{scale:g}" for scale in sift.scales)
         return f"Dense SIFT at step {sift.step}, scales [{scales}]"
     return label(descriptor)
+
+
+def method_title(codebooks: Sequence[Codebook], encoding: Any, classifier: Any = None) -> str:
+    """For a caption. The `classifier` is scikit-learn's, an ensemble, or from `train_members`."""
+    described, words = [], []
+    for book in codebooks:
+        shrunk = f", at up to {book.max_side} pixels" if book.max_side else ""
+        described.append(descriptor_title(book.descriptor) + shrunk)
+        reduced = f" of {book.words.shape[1]} numbers" if book.projection else ""
+        words.append(f"{len(book)} {book.method.replace('kmeans', 'k-means')} words{reduced}")
+    if type(used := for_length(encoding, lambda: codebooks[0].length)) is Histogram:
+        soft = f" (σ = {used.sigma:.4g})" if used.assignment == "soft" else ""
+        used = f"{used.assignment} assignment{soft}; {used.pooling} pooling"
+    parts = [" or ".join(dict.fromkeys(kinds)) for kinds in (described, words)] + [label(used)]
+    if svms := getattr(classifier, "detectors", None) or getattr(classifier, "detectors_", None):
+        parts.append(f"{getattr(svms[0], 'kernel', 'RBF')} SVMs")
+    elif is_linear_svm(classifier):
+        parts.append(
+            f"linear SVM (C {f'= {classifier.C:g}' if classifier.C else 'by cross-validation'})"
+        )
+    elif classifier is not None:
+        parts.append(" ".join(repr(classifier).split()))
+    return "; ".join(parts)
 
 
 def title(dataset: str, ensemble_study: bool = False) -> str:

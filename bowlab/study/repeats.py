@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bowlab.core.errors import InputError
-from bowlab.study.statistics import t_interval
+from bowlab.study.statistics import Interval, t_interval
 
 
 def pool_seeds(
@@ -74,7 +74,7 @@ def paired_differences(
 
 def plus_minus(values: ArrayLike, digits: int = 1) -> str:
     """The mean of independent repeats ± half its 95% t interval; blank if nothing was measured."""
-    estimate, _, high = t_interval(values)
+    estimate, _, high = values if isinstance(values, Interval) else t_interval(values)
     spread = "" if np.isnan(high) else f" ± {high - estimate:.{digits}f}"
     return "" if np.isnan(estimate) else f"{estimate:z.{digits}f}{spread}".replace("-", "−")
 
