@@ -61,6 +61,7 @@ RULES: dict[str, Rule] = {
     "background": _list_of(_text, may_be_empty=True),
     "other_sizes": _list_of(check_integer, may_be_empty=True),
     "scales": _list_of(check_positive),
+    "sigmas": _optional(_list_of(check_positive)),
     "sigma": _optional(check_positive),
     "C": _optional(check_positive),
     **dict.fromkeys(["photograph", "results", "model", "recipe"], _optional(_text)),

@@ -1,5 +1,6 @@
 datasets: [mirflickr3k]  # a stand-in for imageclef2012
 max_side: null
+group_near_copies: false  # the papers split at random
 step: 10
 n_words: 128
 other_sizes: [32, 512]

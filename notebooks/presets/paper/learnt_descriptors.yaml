@@ -1,6 +1,7 @@
 datasets: [caltech101, scenes15, neu-steel]
 max_images: 3000
 max_side: null
+group_near_copies: false  # the papers split at random
 size: 224
 n_words: 1000
 vlad_words: 32

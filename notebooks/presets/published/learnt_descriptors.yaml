@@ -1,1 +1,1 @@
-group_near_copies: true  # neu-steel's neighbouring files are near copies
+group_near_copies: [neu-steel]  # its neighbouring files are near copies
