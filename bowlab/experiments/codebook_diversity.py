@@ -5,6 +5,7 @@ A row's `baseline` names the ensemble that it is compared with. The plain one ha
 
 from collections.abc import Iterator
 from itertools import product
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -131,7 +132,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
         y, dy = panels.spread(gains := _gains(kinds))
         for point in zip(x, y, dy, dx, strict=True):
             left.errorbar(*point, capsize=0, **look.series(0))
-        panels.name_points(left, [panels.fit(name, 2.6) for name in gains], x, y)
+        panels.name_points(left, [fill(name, 16) for name in gains], x, y)
         if len(growing):
             panels.curve(right, _gains(growing, "n_members"))
         left.set_xlabel("Correlation of members,\nper concept")

@@ -93,7 +93,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Accuracy against training size with own and other words, and below it their difference."""
     paper, gaps = _published(results).unstack("source"), losses(results, every_size=True)
     targets = list(_pooled(results).groupby("target", sort=False))
-    panels = Panels(look, len(targets) * (2 if len(gaps) else 1), 2.1)
+    panels = Panels(look, len(targets) * (2 if len(gaps) else 1), 2.0)
     curves, differences = panels.axes[: len(targets)], panels.axes[len(targets) :]
     series, ours, theirs = panels.series_of(results.source), {}, {}
     for (target, rows), top, bottom in zip_longest(targets, curves, differences):
@@ -107,8 +107,10 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
                 style = look.series(series[source])
                 bottom.errorbar(loss.n_train, loss.estimate, loss.high - loss.estimate, **style)
             if source in known:
-                line, whose = ("--", "own") if source == target else (":", "other")
-                (theirs[f"published, {whose} words"],) = top.plot(known[source], line, c="grey")
+                line, whose = (
+                    ("--", "own words") if source == target else (":", "other, or the gap")
+                )
+                (theirs[f"published: {whose}"],) = top.plot(known[source], line, c="grey")
                 if len(loss):
                     bottom.plot(known[target] - known[source], line, c="grey", label="published")
         top.set(ylabel="Accuracy (%)", title=panels.fit(f"Target: {title(target)}"))

@@ -111,7 +111,7 @@ def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
     coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
     gaps, legend = losses(results).join(coverage, on=["target", "source"]), {}
     cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
-    panels = Panels(look, len(cases), 2.0, least_width=1.6, columns=len(_COVERAGE))
+    panels = Panels(look, len(cases), 2.0, least_width=1.2, columns=len(_COVERAGE))
     series = panels.series_of(results.source)
     panels.share("y")
     for column in range(len(_COVERAGE)):

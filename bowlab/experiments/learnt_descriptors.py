@@ -136,10 +136,9 @@ def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool)
     keys = [key for marks in cases.values() for key in marks]
     names, kinds = (list(dict.fromkeys(key[part] for key in keys)) for part in (0, 1))
     labels = list(dict.fromkeys(label for _, label in cases))
-    height = 0.7 + 0.115 * max(*map(len, cases.values()), 2 * len(names))
+    height = 0.6 + 0.125 * max(*map(len, cases.values()), 2 * len(names))
     # Two measures stay abreast even in a narrow column, or their rows would have no room.
-    panels = Panels(look, len(cases), height, 1.6 if labels[1:] else 2.8, columns=2)
-    ticks = [look.name(name).replace(", ", ",\n" if look.width < 5 else ", ") for name in names]
+    panels = Panels(look, len(cases), height, 1.2 if labels[1:] else 2.8, columns=2)
     series, legend = panels.series_of(kinds) if about_zero else dict(zip(kinds, count())), {}
     for index, ((target, label), marks) in enumerate(cases.items()):
         axes = panels.axes[index]
@@ -153,10 +152,11 @@ def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool)
             axes.axvline(0, color="grey", linewidth=0.8)
         for row in range(1, len(names), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-        axes.set_yticks(range(len(names)), ticks, linespacing=0.9)
+        axes.set_yticks(range(len(names)), map(look.name, names), size="small")
         axes.tick_params("y", length=0, labelleft=index % panels.columns == 0)
         axes.set(ylim=(len(names) - 0.5, -0.5), title=panels.fit(title(target), 0.6))
-        axes.set_xlabel(panels.fit(label, 0.6 if labels[1:] else 1))
+        if index >= len(cases) - panels.columns:
+            axes.set_xlabel(panels.fit(label, 0.9))
     for column in range(len(labels)):
         panels.share("x", panels.axes[column :: len(labels)])
         panels.axes[column].autoscale(axis="x")

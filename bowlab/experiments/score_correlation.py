@@ -68,8 +68,8 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
         mean.columns = [re.sub("[a-z]+", "", name) for name in members]
         fits = len(members) <= 8 * look.width / panels.columns / 3.3
         panels.heatmap(axes, mean, text if fits else False, 0.77, vmin=low, vmax=2 * high - low)
-        span = f"{_KINDS[kind]}: shaded from {low:.3f} to {high:.3f}"
-        axes.set_title(f"{panels.fit(title(dataset, True), 0.4)}\n{panels.fit(span, 0.1)}")
-    key = "Above the diagonal: the mean Pearson correlation. Below it: half its 95% interval."
+        span = f"{_KINDS[kind]}: {low:.3f} to {high:.3f}"
+        axes.set_title(f"{panels.fit(title(dataset, True), 0.4)}\n{panels.fit(span, 0.6)}")
+    key = "Shaded: mean correlation, each panel on its own scale. ±: half its 95% interval."
     panels.figure.supxlabel(panels.fit(key, 0.1), size="medium")
     return panels.figure

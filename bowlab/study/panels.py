@@ -86,7 +86,7 @@ class Panels:
 
     def curve(self, axes: Axes, repeats: pd.DataFrame, series: int = 0, **style: Any) -> Any:
         """The columns' means against their names."""
-        style = self._look.series(series) | style
+        style = self._look.series(series) | {"zorder": 3 + series % 2} | style  # hollow over filled
         return axes.errorbar(repeats.columns, *self.spread(repeats), **style)
 
     def forest(self, axes: Axes, repeats: pd.DataFrame, label: str = "", title: str = "") -> Any:
