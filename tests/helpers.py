@@ -3,7 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import numpy as np
 from PIL import Image
 
@@ -32,16 +31,28 @@ def notebook_path(name):
     return path
 
 
-def run_cells(name, **parameters):
-    """Execute a notebook's code in this process, and return its variables."""
-    namespace = {"display": lambda *shown: None}
-    for cell in nbformat.read(notebook_path(name), 4).cells:
-        if cell.cell_type == "code":
-            exec(cell.source, namespace)
-            if "parameters" in cell.metadata.get("tags", []):
+def run_cells(name, *edit, until=None, **parameters):
+    """Execute a notebook's code in this process, and return its variables.
+
+    `edit` is a text and its replacement. With `until`, stop once a cell has set that variable.
+    """
+    namespace = {"__name__": "__main__", "display": lambda *shown: None}
+    for cell in json.loads(notebook_path(name).read_bytes())["cells"]:
+        if cell["cell_type"] == "code" and until not in namespace:
+            source = "".join(cell["source"])
+            exec(source.replace(*edit) if edit else source, namespace)
+            if "parameters" in cell["metadata"].get("tags", []):
                 assert set(parameters) <= set(namespace)
                 namespace |= parameters
     return namespace
+
+
+def skip_rendering(patch):
+    """Figures are made, but not turned into files, which would take most of a notebook's time."""
+    for module in ("record", "showing", "controls"):
+        blank = lambda name, *_, **__: {f"figures/{name}.png": b""}  # noqa: E731
+        patch.setattr(f"bowlab.study.{module}.figure_files", blank)
+    patch.setattr("matplotlib.pyplot.show", lambda: sys.modules["matplotlib.pyplot"].close("all"))
 
 
 def run_record(folder):

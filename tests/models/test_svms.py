@@ -117,3 +117,28 @@ def test_one_image_each_of_many_classes_is_nearest_neighbour_and_draws_no_warnin
     ((predicted,),) = bowlab.classify_splits([bags], y, [split])
     nearest = np.linalg.norm(bags[30:, None] - bags[:30], axis=2).argmin(axis=1)
     assert predicted.tolist() == nearest.tolist()
+
+
+def test_splits_take_any_classifier():
+    from sklearn.ensemble import ExtraTreesClassifier
+    from sklearn.linear_model import Ridge
+
+    bags, y = np.random.default_rng(0).random((60, 5), np.float32), np.arange(60) % 3
+    splits = [Split(10, run, np.arange(30) + run, np.arange(31, 60)) for run in range(2)]
+    forest = ExtraTreesClassifier(3, random_state=0)
+    # Each must be told from the last in the cache, and only the first is a plain linear SVM.
+    models = [
+        SVC(kernel="linear", C=9),
+        SVC(C=9),
+        SVC(kernel="linear", class_weight={0: 5}),
+        forest,
+    ]
+    for model in models:
+        given = ExtraTreesClassifier(3) if model is forest else model
+        (found,) = bowlab.classify_splits([bags], y, splits, classifier=given)
+        for split, predicted in zip(splits, found, strict=True):
+            model.fit(bags[split.train], y[split.train])
+            assert predicted.tolist() == model.predict(bags[split.test]).tolist()
+    for wrong in [{"classifier": Ridge()}, {"classifier": "knn"}, {"C": forest}]:
+        with pytest.raises(bowlab.InputError, match="classifier"):
+            bowlab.classify_splits([bags], y, splits, **wrong)

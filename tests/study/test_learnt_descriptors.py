@@ -7,15 +7,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, run_cells
+from helpers import noise, run_cells, skip_rendering
 from PIL import Image
 
 import bowlab
 from bowlab import InputError, InputWarning
 from bowlab.experiments import learnt_descriptors as experiment
-from bowlab.study import Study, record, showing
+from bowlab.study import Study
 
-SMALL = {"n_words": 12, "n_points": 100, "n_dictionaries": 2, "n_train": [3], "n_runs": 2}
+SMALL = {"n_words": 12, "n_points": 100, "n_dictionaries": 1, "n_train": [3], "n_runs": 2}
 SMALL |= {"sigmas": [30, 120], "layers": [3, 12], "size": 28}
 
 
@@ -74,9 +74,8 @@ def test_what_the_figures_plot_from_top_to_bottom(results, draw, expected):
 
 @pytest.fixture
 def folders(textures, tmp_path, monkeypatch):
-    """Two small collections. Figures are made but not rendered, which would take most time."""
-    for module in (record, showing):
-        monkeypatch.setattr(module, "figure_files", lambda n, *_, **__: {f"figures/{n}.png": b""})
+    """Two small collections."""
+    skip_rendering(monkeypatch)
     for row in range(0, 240, 4):
         folder = tmp_path / "images" / "ab"[row // 120] / textures.paths[row].parent.name
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,9 +92,9 @@ def test_without_the_extra_it_runs_on_sift_and_test_images_choose_nothing(
         bowlab, "learn_codebooks", lambda plans: learnt.extend(plans) or learn(plans), raising=False
     )
 
-    def run():
+    def run(**until):
         with pytest.warns(InputWarning, match=r"left out.*\[deep\]"):
-            return run_cells("learnt_descriptors", **SMALL, datasets=folders, out=tmp_path)
+            return run_cells("learnt_descriptors", **SMALL, **until, datasets=folders, out=tmp_path)
 
     before = run()
     assert set(before["results"].descriptor) == {"SIFT"}
@@ -103,7 +102,7 @@ def test_without_the_extra_it_runs_on_sift_and_test_images_choose_nothing(
     assert {image for plan in learnt for image in plan.images}.isdisjoint(map(str, tested))
     for seed, path in enumerate(tested):
         Image.fromarray(noise(seed, (48, 48))).save(path)
-    after = run()
+    after = run(until="results")
     assert after["sigma"] == before["sigma"] and after["right"].equals(before["right"])
     assert after["results"].accuracy.mean() < 0.5 < before["results"].accuracy.mean()
 
@@ -128,8 +127,9 @@ def test_a_folder_of_files_runs_through_an_experiment(folders, tmp_path):
         frames, descriptors = bowlab.DenseSIFT().describe(bowlab.read_image(path))
         np.savez(file, frames=frames, descriptors=descriptors)
     options = {"datasets": folders, "out": tmp_path, "n_words": 9, "n_train": [3], "n_runs": 2}
+    options["n_dictionaries"] = 2
     read = run_cells("cross_dataset", **options, descriptor=str(tmp_path / "files"))
-    assert read["results"].equals(run_cells("cross_dataset", **options)["results"])
+    assert read["results"].equals(run_cells("cross_dataset", **options, until="results")["results"])
     file.unlink()
     with pytest.raises(InputError, match=f"{path.name} has no file"):
         Study("mine", **options, descriptor=tmp_path / "files").load_datasets()

@@ -1,18 +1,20 @@
 """Every experiment takes a user's descriptor, and learns nothing from the images that test it."""
 
 import shutil
+import warnings
+from functools import cache
 
 import numpy as np
 import pytest
-from helpers import noise, run_cells
+import yaml
+from helpers import ROOT, noise, run_cells, run_record, skip_rendering
 from PIL import Image
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from bowlab import InputWarning
 from bowlab.codebooks import plans
 from bowlab.core.cache import digest
 from bowlab.models import fusion, linear, members
-from bowlab.study import record, showing
 
 
 class Strips:
@@ -22,6 +24,7 @@ class Strips:
 
 
 OWN = {"descriptor": Strips(), "n_words": 8, "n_runs": 1}
+DICTIONARY = OWN | {"n_train": [5]}
 ENSEMBLE = OWN | {"n_members": 2, "random_points": 200, "split_points": 400}
 
 
@@ -46,16 +49,15 @@ CASES = {
 }
 
 
-@pytest.fixture
-def folder(textures, tmp_path):
+def copy_of(textures, home):
     for path in textures.paths[:120:2]:
-        (tmp_path / "mine" / path.parent.name).mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, tmp_path / "mine" / path.parent.name)
-    return tmp_path / "mine"
+        (home / "mine" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, home / "mine" / path.parent.name)
+    return home / "mine"
 
 
-@pytest.fixture
-def learnt(monkeypatch):
+@pytest.fixture(scope="module", autouse=True)
+def learnt():
     """Hashes of all the words, SVMs, penalties and thresholds that get fitted."""
     found = []
 
@@ -67,78 +69,154 @@ def learnt(monkeypatch):
             found.append((name, digest(*made.values() if isinstance(made, dict) else [made])))
             return made
 
-        monkeypatch.setattr(module, name, watched)
+        patch.setattr(module, name, watched)
 
-    watch(plans, "_refine")
-    watch(members, "_train")
-    watch(linear, "_choose_penalty")
-    watch(fusion, "optimize_thresholds")
-    for module in (record, showing):  # drawing would take most of the time
-        monkeypatch.setattr(module, "figure_files", lambda n, *_, **__: {f"figures/{n}.png": b""})
-    return found
+    with pytest.MonkeyPatch.context() as patch:
+        watch(plans, "_refine")
+        watch(members, "_train")
+        watch(linear, "_choose_penalty")
+        watch(fusion, "optimize_thresholds")
+        skip_rendering(patch)
+        yield found
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", CASES)
-def test_no_test_image_reaches_what_is_learnt(name, folder, learnt, tmp_path, monkeypatch):
-    settings, test_images = CASES[name]
+@pytest.fixture(scope="module")
+def run(textures, tmp_path_factory):
+    """Run a notebook on a small folder."""
+    folder = copy_of(textures, tmp_path_factory.mktemp("images"))
+    return lambda name, *edit, **settings: run_cells(
+        name, *edit, **settings, datasets=[folder], out=tmp_path_factory.mktemp("out")
+    )
 
-    def run(cache):
+
+@pytest.fixture(scope="module")
+def afresh(learnt, tmp_path_factory):
+    """Run one of the cases with an empty cache. Its variables gain `fitted` and `warned`."""
+
+    def run(name, folder, until=None):
         learnt.clear()
-        monkeypatch.setenv("BOWLAB_CACHE", str(tmp_path / cache))
-        return run_cells(name, **settings, datasets=[folder], out=tmp_path), sorted(learnt)
+        with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            patch.setenv("BOWLAB_CACHE", str(home := tmp_path_factory.mktemp("cache")))
+            found = run_cells(name, **CASES[name][0], datasets=[folder], out=home, until=until)
+        return found | {"fitted": sorted(learnt), "warned": [str(one.message) for one in caught]}
 
-    before, fitted = run("first")
-    for seed, path in enumerate(test_images(before)):
+    return run
+
+
+@pytest.fixture(scope="module")
+def whole(afresh, textures, tmp_path_factory):
+    """Each case runs to its end once, on images of its own, for all the tests that read it."""
+    return cache(lambda name: afresh(name, copy_of(textures, tmp_path_factory.mktemp(name))))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_test_image_reaches_what_is_learnt(name, whole, afresh):
+    before = whole(name)
+    for seed, path in enumerate(CASES[name][1](before)):
         Image.fromarray(noise(seed, (48, 48))).save(path)
-    after, fitted_again = run("second")
-    assert fitted == fitted_again and fitted
+    after = afresh(name, *before["datasets"], until="results")
+    assert before["fitted"] == after["fitted"] != []
     measures = [run["results"].drop(columns="seconds", errors="ignore") for run in (before, after)]
     assert not measures[0].equals(measures[1])
 
 
-@pytest.mark.parametrize("name", ["cross_dataset", "class_count"])
-def test_the_dictionary_papers_notebooks_take_a_descriptor(name, folder, learnt, tmp_path):
-    found = run_cells(name, **OWN, n_train=[5], datasets=[folder], out=tmp_path)
-    assert found["bags"][0].shape == (60, 8) and found["settings"].startswith("Strips()")
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [
+        ("codebook_diversity", "The ensembles that vary SIFT are skipped."),
+        ("encodings", "The recipes that bring their own SIFT are skipped."),
+    ],
+)
+def test_sift_only_variants_are_skipped_with_a_note(name, note, whole):
+    assert note in whole(name)["warned"]
+    assert not whole(name)["results"].isin(["Colour", "RootSIFT"]).any(axis=None)
 
 
-def test_later_draws_skip_the_counts_in_between(folder, learnt, tmp_path):
-    draws = {"class_counts": [1, 2], "n_draws": 3, "n_draws_between": 2, "n_train": [5]}
-    rows = run_cells("class_count", **OWN, **draws, datasets=[folder], out=tmp_path)["results"]
-    assert rows.groupby("n_classes").draw.nunique().tolist() == [3, 2, 3]
+def test_the_tours_bag_by_hand_is_ours(whole):
+    found = whole("tour")
+    assert found["by_hand"] == pytest.approx(found["spotted"], abs=1e-5)
+    assert np.ptp(found["by_hand"]) > 0
 
 
-@pytest.mark.parametrize("name", ["codebook_diversity", "encodings"])
-def test_sift_only_variants_are_skipped_with_a_note(name, folder, learnt, tmp_path):
-    with pytest.warns(InputWarning, match="SIFT.*skipped"):
-        found = run_cells(name, **CASES[name][0], datasets=[folder], out=tmp_path)
-    assert not found["results"].isin(["Colour", "RootSIFT"]).any(axis=None)
+def test_sigma_follows_a_users_descriptor(whole):
+    found = whole("encodings")
+    usual = 60 * np.median(np.linalg.norm(found["codebook"].words, axis=1)) / 512
+    assert found["sigmas"] == pytest.approx([usual / 2, 1.5 * usual, 2.5 * usual], rel=0.01)
+    assert f"(σ = {found['sigmas'][0] * 2:.4g})" in found["settings"]
 
 
-def test_the_first_resample_is_the_gain_in_the_results(folder, learnt, tmp_path):
-    found = run_cells("ensemble_fusion", **ENSEMBLE, datasets=[folder], out=tmp_path)
+def test_the_first_resample_is_the_gain_in_the_results(whole):
+    found = whole("ensemble_fusion")
     f1 = found["results"].query("sampling == 'random'").set_index("rule").f1_micro
     gains = found["resampled"].gain
     assert gains[0] == pytest.approx(f1["mean"] - f1["single"], abs=1e-6) and gains.std() > 0
 
 
-def test_without_the_background_is_as_if_it_had_never_been_there(folder, learnt, tmp_path):
-    left_out = min(path.name for path in folder.iterdir())
-    settings = OWN | {"n_train": [5], "n_dictionaries": 1, "background": [left_out]}
-    found = run_cells("cross_dataset", **settings, datasets=[folder], out=tmp_path)
+def test_a_users_rule_is_shown_by_its_name(run):
+    edit = '"dsc_mean", "dsc_majority")', "highest)"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("builtins.highest", highest, raising=False)
+        found = run("ensemble_fusion", *edit, **ENSEMBLE, until="results")
+    assert found["results"].rule.tolist() == ["single", "mean", "mean", "highest", "prior"]
+
+
+def highest(scores):
+    return scores.max(axis=0)
+
+
+@pytest.mark.parametrize("name", ["ensemble_fusion", "score_correlation", "dictionary_transfer"])
+def test_nothing_is_called_published_on_other_data(name, whole):
+    folder = whole(name)["study"].folder
+    texts = [path.read_text("utf-8") for path in folder.glob("tables/*.md")]
+    assert texts and "published" not in str([texts, run_record(folder)["captions"]]).lower()
+
+
+def test_class_count_takes_any_parts_and_later_draws_skip_the_counts_in_between(run):
+    draws = {"class_counts": [1, 2], "n_draws": 3, "n_draws_between": 2}
+    edit = '"soft", sigma, pooling="max"', '"hard", pooling="sum"'
+    found = run("class_count", *edit, **DICTIONARY, **draws)
+    assert found["results"].groupby("n_classes").draw.nunique().tolist() == [3, 2, 3]
+    assert found["bags"][0].shape == (60, 8)
+    caption = run_record(found["study"].folder)["captions"]["tables/class_count"]
+    assert caption.startswith(
+        "Strips(), at up to 1024 pixels; 8 random words; hard assignment; sum"
+    )
+    assert "ublished" not in caption + str(list(found["table"]))
+
+
+@pytest.mark.parametrize(
+    "classifier", [SVC(C=1, kernel="linear"), KNeighborsClassifier(1)], ids=str
+)
+def test_without_the_background_is_as_if_it_had_never_been_there(classifier, run, textures):
+    settings = DICTIONARY | {"n_dictionaries": 1, "background": textures.classes[:1]}
+    imported = "from sklearn.neighbors import KNeighborsClassifier"
+    edit = 'classifier = SVC(kernel="linear", C=C)', f"{imported}\nclassifier = {classifier}"
+    found = run("cross_dataset", *edit, **settings)
     (bags,), y, (split,) = found["bags"], found["targets"][0].y, found["splits"]["mine"]
     train, test = (rows[y[rows] > 0] for rows in (split.train, split.test))
-    expected = SVC(kernel="linear").fit(bags[train], y[train]).score(bags[test], y[test])
+    expected = classifier.fit(bags[train], y[train]).score(bags[test], y[test])
     assert found["both"].without_background.tolist() == [pytest.approx(expected)]
+    assert bags.shape == (60, 8) and found["settings"].startswith("Strips()")
+    assert found["method"].endswith(("linear SVM (C = 1)", "KNeighborsClassifier(n_neighbors=1)"))
+    assert ("SVM" in found["method"]) == isinstance(classifier, SVC)
 
 
-def test_each_control_meets_the_ensemble_that_it_checks(folder, learnt, tmp_path):
-    settings = CASES["codebook_diversity"][0] | {"descriptor": None, "n_timed": 1}
-    found = run_cells("codebook_diversity", **settings, datasets=[folder], out=tmp_path)
+def test_each_control_meets_the_ensemble_that_it_checks(run):
+    settings = CASES["codebook_diversity"][0] | {"descriptor": None, "step": 16, "n_timed": 1}
+    found = run("codebook_diversity", **settings, until="results")
     plans = found["members"].groupby("ensemble").plan
     assert {plan.descriptor.colour for plan in plans.get_group("All colour")} == {"opponent"}
     assert [plan.n_words for plan in plans.get_group("One codebook of 8 words")] == [8]
     compared = set(found["experiment"].verdicts(found["results"]).quantity)
     assert "micro F1: Colour − All colour" in compared
     assert "micro F1: 4 words − One codebook of 8 words" in compared
+
+
+def test_the_presets_split_as_the_full_runs_did():
+    for folder in (ROOT / "data/results").glob("[a-z]*"):
+        presets = (ROOT / "notebooks/presets" / kind for kind in ("paper", "published"))
+        paper, full = (yaml.safe_load((p / f"{folder.name}.yaml").read_bytes()) for p in presets)
+        assert paper["group_near_copies"] is False
+        had_steel = "neu-steel" in run_record(folder)["datasets"]
+        assert ("neu-steel" in ((paper | full)["group_near_copies"] or [])) == had_steel
