@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from bowlab.study import Interval, crossed_interval, demo_verdict, mean_table, t_interval, title
+import bowlab.study as study
+from bowlab.study import Interval, title
 
 __all__ = ["BETTER", "F1", "RUNS", "SAME"]
 __all__ += ["about", "accuracy_table", "beside", "gap", "means", "rank_correlation"]
@@ -19,7 +20,10 @@ _HEADINGS = {"source": "words from", "n_train": "training per class", "n_classes
 
 def about(dataset: Any, *sources: str, ensemble_study: bool = False) -> dict[str, Any]:
     """The keywords of a `Claim` that follow from the images that it was measured on."""
-    return {"dataset": title(dataset, ensemble_study), "withheld": demo_verdict(dataset, *sources)}
+    return {
+        "dataset": title(dataset, ensemble_study),
+        "withheld": study.demo_verdict(dataset, *sources),
+    }
 
 
 def gap(
@@ -28,20 +32,20 @@ def gap(
     """Their `measure`, less that of other rows, in points, over each `repeat` and split."""
     ours = 100 * rows.pivot_table(measure, repeat, "run")
     other = 0 * ours if less is None else 100 * less.pivot_table(measure, repeat, "run")
-    return crossed_interval(ours, other, paired)
+    return study.crossed_interval(ours, other, paired)
 
 
 def rank_correlation(pairs: pd.DataFrame) -> Interval:
     """Of two columns, within each `dictionary` of the index."""
     each = [own.corr("spearman").iloc[0, 1] for _, own in pairs.groupby("dictionary")]
-    return t_interval(each, within=(-1, 1))
+    return study.t_interval(each, within=(-1, 1))
 
 
 def means(
     rows: pd.DataFrame, keys: list[str], headings: Mapping[str, str], repeat: str, digits: int
 ) -> pd.DataFrame:
     """`mean_table`, for a reader. The first key is a `target`, or the ensemble study's dataset."""
-    table = mean_table(rows, keys, headings, repeat, digits)
+    table = study.mean_table(rows, keys, headings, repeat, digits)
     table[keys[0]] = [title(name, keys[0] != "target") for name in table[keys[0]]]
     return table.rename(columns=_HEADINGS)
 

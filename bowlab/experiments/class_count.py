@@ -1,21 +1,14 @@
 """How many classes must a dictionary have seen? The dictionary paper's Fig. 2."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import about, accuracy_table, gap
-from bowlab.study import (
-    Claim,
-    Look,
-    Panels,
-    judge,
-    pool_seeds,
-    published_values,
-    recorded,
-    styled,
-    title,
-)
+from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
 __all__ = ["figure", "table", "verdicts"]
 
@@ -24,15 +17,12 @@ _CLAIMS = {  # by the number of classes: the words, and the region
     1: ("1 class < all classes, by at most 3 points", -3.0, 0.0),
     6: ("6 classes ≈ all classes", -1.0, 1.0),
 }
-
-
-def _pooled(results: pd.DataFrame) -> pd.DataFrame:
-    return pool_seeds(results, _KEYS, ["draw", "run"])
+_pooled = partial(study.pool_seeds, by=_KEYS, repeats=["draw", "run"])
 
 
 def _thesis(results: pd.DataFrame) -> pd.Series:
     """These are from the larger rerun in Penatti's thesis. The paper itself has only a figure."""
-    return 100 * published_values("class_count", results).set_index(_KEYS).accuracy
+    return 100 * study.published_values("class_count", results).set_index(_KEYS).accuracy
 
 
 @recorded
@@ -57,7 +47,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     **about(target),
                 )
                 claims.append(claim)
-    return judge(claims, "class draws and splits", "points")
+    return study.judge(claims, "class draws and splits", "points")
 
 
 @recorded

@@ -11,19 +11,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import BETTER, F1, RUNS, SAME, about, means
-from bowlab.study import (
-    Claim,
-    Look,
-    Panels,
-    judge,
-    pool_seeds,
-    recorded,
-    side_by_side,
-    styled,
-    t_interval,
-    title,
-)
+from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
 __all__ = ["controls_figure", "cost_table", "figure", "table", "verdicts"]
 
@@ -31,7 +21,7 @@ _COMPARED = "diversity", "control", "size", "size control"
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
-    rows = pool_seeds(results, ["dataset", "experiment", "ensemble", "n_members"])
+    rows = study.pool_seeds(results, ["dataset", "experiment", "ensemble", "n_members"])
     if "baseline" in rows:
         return rows
     # Results from release 0.1.0 have no such column, and these names.
@@ -61,22 +51,22 @@ def _pairs(rows: pd.DataFrame, present: pd.DataFrame) -> list[Any]:
 
 def _gains(rows: pd.DataFrame, column: str = "ensemble") -> pd.DataFrame:
     """Points of micro F1 that each ensemble gains over the average of its own members."""
-    fused, alone = (side_by_side(rows, column, m) for m in ("f1_micro", "member_f1_micro"))
+    fused, alone = (study.side_by_side(rows, column, m) for m in ("f1_micro", "member_f1_micro"))
     return 100 * (fused - alone)
 
 
 def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, Any]]]:
     kinds = _part(rows, "diversity")
-    f1 = 100 * side_by_side(_part(rows, *_COMPARED), "ensemble", "f1_micro")
+    f1 = 100 * study.side_by_side(_part(rows, *_COMPARED), "ensemble", "f1_micro")
     # The paper's own way to differ is the primary comparison, in whatever order they were run.
     for a, b in sorted(_pairs(kinds, f1), key=lambda pair: pair[0] != "Split"):
         yield f"this ensemble beats {b}", f1[a] - f1[b], f"micro F1: {a} − {b}", BETTER
     for b, a in _pairs(_part(rows, "control", "size control"), f1):
         yield "the ensemble beats its control", f1[a] - f1[b], f"micro F1: {a} − {b}", BETTER
 
-    gains, alike = _gains(kinds), side_by_side(kinds, "ensemble", "correlation")
+    gains, alike = _gains(kinds), study.side_by_side(kinds, "ensemble", "correlation")
     if gains.shape[1] > 2:
-        ranks = t_interval(gains.corrwith(alike, axis=1, method="spearman"), within=(-1, 1))
+        ranks = study.t_interval(gains.corrwith(alike, axis=1, method="spearman"), within=(-1, 1))
         quantity = "rank correlation of gain with members' correlation"
         yield "less alike members gain more", ranks, quantity, {"below": 0}
     for name, usual in _pairs(sizes := _part(rows, "size"), gains):
@@ -84,7 +74,7 @@ def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, Any]]
         yield "fusion helps at other sizes", gain, quantity, BETTER
         yield "other sizes gain ≈ as much", gain - gains[usual], f"{quantity} − usual size", SAME
     if len(timed := _part(rows, "cost")):
-        seconds = side_by_side(timed, "ensemble", "seconds")
+        seconds = study.side_by_side(timed, "ensemble", "seconds")
         for a, b in _pairs(timed, seconds):
             ratio, quantity = seconds[a] / seconds[b], f"ratio of training times, {a} / {b}"
             yield "the ensemble costs less to train", ratio, quantity, {"below": 1}
@@ -98,7 +88,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         facts = about(dataset, ensemble_study=True)
         for text, differences, quantity, region in _claims(rows):
             claims.append(Claim(text, differences, quantity=quantity, **region, **facts))
-    return judge(claims, RUNS, "points")
+    return study.judge(claims, RUNS, "points")
 
 
 @recorded
@@ -128,7 +118,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     pairs = zip(panels.axes[::2], panels.axes[1::2], strict=True)
     for (left, right), (dataset, rows) in zip(pairs, datasets, strict=True):
         kinds, growing = _part(rows, "diversity"), _part(rows, "members")
-        x, dx = panels.spread(side_by_side(kinds, "ensemble", "correlation"))
+        x, dx = panels.spread(study.side_by_side(kinds, "ensemble", "correlation"))
         y, dy = panels.spread(gains := _gains(kinds))
         for point in zip(x, y, dy, dx, strict=True):
             left.errorbar(*point, capsize=0, **look.series(0))
@@ -153,8 +143,8 @@ def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(cases), 1 + 0.19 * shown.ensemble.nunique())
     panels.share("x")
     for axes, ((dataset, rows), measure) in zip(panels.axes, cases, strict=True):
-        one = side_by_side(rows, "ensemble", f"member_{measure}")[_plain(rows)]
-        gains = 100 * side_by_side(rows, "ensemble", measure).sub(one, axis=0)
+        one = study.side_by_side(rows, "ensemble", f"member_{measure}")[_plain(rows)]
+        gains = 100 * study.side_by_side(rows, "ensemble", measure).sub(one, axis=0)
         label = f"Gain in {F1[measure]} over one codebook (points)"
         panels.forest(axes, gains, label, title(dataset, True))
     return panels.figure

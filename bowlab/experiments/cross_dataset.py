@@ -1,37 +1,25 @@
 """Does a dictionary work on another collection? The dictionary paper's Fig. 1."""
 
+from functools import partial
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import BETTER, SAME, about, accuracy_table, beside, gap
-from bowlab.study import (
-    Claim,
-    Interval,
-    Look,
-    Panels,
-    judge,
-    plus_minus,
-    pool_seeds,
-    published_values,
-    recorded,
-    styled,
-    title,
-)
+from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
 
 __all__ = ["background_table", "figure", "losses", "table", "verdicts"]
 
 _KEYS = ["target", "n_train", "source"]
-
-
-def _pooled(results: pd.DataFrame) -> pd.DataFrame:
-    return pool_seeds(results, _KEYS, ["dictionary", "run"])
+_pooled = partial(study.pool_seeds, by=_KEYS, repeats=["dictionary", "run"])
 
 
 def _published(results: pd.DataFrame) -> pd.Series:
-    return 100 * published_values("cross_dataset", results).set_index(_KEYS).accuracy
+    return 100 * study.published_values("cross_dataset", results).set_index(_KEYS).accuracy
 
 
 def losses(results: pd.DataFrame, every_size: bool = False) -> pd.DataFrame:
@@ -63,9 +51,9 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             text += " (the paper's question, on other data)"
         own, other = (paper.get((target, size, words), np.nan) for words in (target, source))
         quantity = f"accuracy, own − {source} words, {size} per class"
-        facts = about(target, source) | {"published": own - other, "same_data": True}
+        facts: Any = about(target, source) | {"published": own - other, "same_data": True}
         claims.append(Claim(text, Interval(*loss), quantity=quantity, **region, **facts))
-    return judge(claims, "dictionaries and splits", "points")
+    return study.judge(claims, "dictionaries and splits", "points")
 
 
 @recorded
@@ -82,7 +70,7 @@ def background_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     lines, cases = [], dict(list(_pooled(results).groupby(_KEYS)))
     for (target, *key), rows in cases.items():
         both = (gap(rows, None, m, "dictionary") for m in ("accuracy", "without_background"))
-        lines.append([title(target), *key, *(plus_minus(one, digits) for one in both)])
+        lines.append([title(target), *key, *(study.plus_minus(one, digits) for one in both)])
     columns = ["target", "training per class", "words from", "with the background (%)"]
     found = pd.DataFrame(lines, columns=[*columns, "without it (%)"])
     return beside(found, "without it (%)", _published(results).reindex(list(cases)))

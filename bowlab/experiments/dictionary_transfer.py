@@ -1,5 +1,6 @@
 """When does a dictionary fail to travel, and does its coverage foretell it?"""
 
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -7,18 +8,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import BETTER, about, means, rank_correlation
 from bowlab.experiments.cross_dataset import losses
-from bowlab.study import Claim, Interval, Look, Panels, judge, pool_seeds, recorded, styled, title
+from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
 
 __all__ = ["coverage_figure", "figure", "plane_figure", "table", "verdicts"]
 
 _KEYS = ["target", "n_train", "source"]
 _COVERAGE = {"excess_error": "Excess quantisation error (%)", "words_used": "Words used (%)"}
-
-
-def _pooled(results: pd.DataFrame) -> pd.DataFrame:
-    return pool_seeds(results, _KEYS, ["dictionary", "run"])
+_pooled = partial(study.pool_seeds, by=_KEYS, repeats=["dictionary", "run"])
 
 
 def _by_dictionary(results: pd.DataFrame) -> pd.DataFrame:
@@ -38,7 +37,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     claims = []
     for target, size, source, *loss in losses(results).itertuples(index=False):
         quantity = f"accuracy, own − {source} words, {size} per class"
-        facts = about(target, source) | {"quantity": quantity}
+        facts: Any = about(target, source) | {"quantity": quantity}
         claims.append(Claim("loses over 1 point", Interval(*loss), above=1, **facts))
     tests = [
         ("more quantisation error, more loss", "excess_error", BETTER),
@@ -54,7 +53,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                 facts = about(target, *rows.source) | {"primary": scope == "no noise"}
                 claims.append(Claim(text, ranks, quantity=quantity, **region, **facts))
     varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
-    return judge(claims, varies, "points")
+    return study.judge(claims, varies, "points")
 
 
 @recorded

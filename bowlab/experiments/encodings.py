@@ -4,20 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+import bowlab.study as study
 from bowlab.experiments._shared import BETTER, SAME, about
-from bowlab.study import (
-    Claim,
-    Look,
-    Panels,
-    judge,
-    paired_differences,
-    plus_minus,
-    pool_seeds,
-    recorded,
-    side_by_side,
-    styled,
-    title,
-)
+from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
 __all__ = ["best_table", "figure", "steps_table", "table", "time_figure", "verdicts"]
 
@@ -26,13 +15,15 @@ PAPER, SCORE = "the paper's", "mean_class_accuracy"
 
 def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
     rows = results[results.stage == stage]
-    return pool_seeds(rows, ["dataset", "source", "recipe" if stage == "validation" else "family"])
+    return study.pool_seeds(
+        rows, ["dataset", "source", "recipe" if stage == "validation" else "family"]
+    )
 
 
 def _gains(rows: pd.DataFrame) -> pd.DataFrame:
     """Over the paper's recipe or, if that was renamed, over the first."""
     baseline = PAPER if PAPER in set(rows.recipe) else rows.recipe.iloc[0]
-    return paired_differences(rows, "recipe", SCORE, baseline)
+    return study.paired_differences(rows, "recipe", SCORE, baseline)
 
 
 @recorded
@@ -40,16 +31,18 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """On test images: the chosen recipe against the paper's, and own against other words."""
     claims = []
     for dataset, rows in _stage(results, "test").groupby("dataset", sort=False):
-        score = 100 * side_by_side(rows, ["family", "source"], SCORE)
+        score = 100 * study.side_by_side(rows, ["family", "source"], SCORE)
         gain = score["chosen", dataset] - score[PAPER, dataset]
         cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", BETTER)]
         for family, source in score.columns[score.columns.get_level_values(1) != dataset]:
             gap = score[family, dataset] - score[family, source]
             cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", SAME))
         for text, values, what, region in cases:
-            facts = about(dataset, *rows.source) | {"quantity": f"mean class accuracy, {what}"}
-            claims.append(Claim(text, values, **region, **facts))
-    return judge(claims, "splits, each with new codebooks and its own choice of recipe", "points")
+            quantity, facts = f"mean class accuracy, {what}", about(dataset, *rows.source)
+            claims.append(Claim(text, values, quantity=quantity, **region, **facts))
+    return study.judge(
+        claims, "splits, each with new codebooks and its own choice of recipe", "points"
+    )
 
 
 @recorded
@@ -57,9 +50,9 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        gains = _gains(rows).apply(plus_minus, digits=digits)
+        gains = _gains(rows).apply(study.plus_minus, digits=digits)
         for recipe, own in rows.groupby("recipe", sort=False):
-            cells = plus_minus(100 * own[SCORE], digits), gains.get(recipe, "")
+            cells = study.plus_minus(100 * own[SCORE], digits), gains.get(recipe, "")
             lines.append([title(dataset), recipe, *cells, f"{own.seconds.mean():.1f}"])
     columns = ["dataset", "recipe", "mean class accuracy (%)", "gain (points)", "time to train (s)"]
     return pd.DataFrame(lines, columns=columns)
@@ -70,13 +63,13 @@ def steps_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """In validation, what each recipe gains over the one that it `builds_on`, from the first up."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        score = 100 * side_by_side(rows, "recipe", SCORE)
+        score = 100 * study.side_by_side(rows, "recipe", SCORE)
         steps = rows[rows.builds_on.isin(score.columns)]
         following = dict(zip(steps.builds_on, steps.recipe, strict=True))
         for below in [name for name in following if name not in following.values()]:
             while recipe := following.pop(below, None):
                 measured = score[recipe] - score[below], score[recipe]
-                cells = [plus_minus(values, digits) for values in measured]
+                cells = [study.plus_minus(values, digits) for values in measured]
                 lines.append([title(dataset), recipe, below, *cells])
                 below = recipe
     columns = ["dataset", "recipe", "builds on", "its own gain (points)", "mean class accuracy (%)"]
@@ -92,7 +85,7 @@ def best_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
         names = ", ".join(
             f"{n} ({k} of {len(runs)})" if len(chosen) > 1 else n for n, k in chosen.items()
         )
-        score = plus_minus(100 * runs[SCORE], digits)
+        score = study.plus_minus(100 * runs[SCORE], digits)
         rows.append([title(dataset), runs.n_train.max(), names, source, score])
     columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
     return pd.DataFrame(rows, columns=columns)
@@ -116,11 +109,11 @@ def time_figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(datasets), 0.8 + 0.125 * results.recipe.nunique(), least_width=3.3)
     for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
         recipes = rows.groupby("recipe", sort=False).agg({"family": "first", "seconds": "mean"})
-        recipes["score"], half = panels.spread(100 * side_by_side(rows, "recipe", SCORE))
+        recipes["score"], half = panels.spread(100 * study.side_by_side(rows, "recipe", SCORE))
         axes.vlines(recipes.seconds, recipes.score - half, recipes.score + half, "#222222", lw=0.6)
         for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
-            style = look.series(index) | {"ls": "", "zorder": 4 if index else 5}
-            (legend[family],) = axes.plot(kin.seconds, kin.score, **style)
+            style, above = look.series(index), 4 if index else 5
+            (legend[family],) = axes.plot(kin.seconds, kin.score, ls="", zorder=above, **style)
         panels.name_points(axes, recipes.index, recipes.seconds, recipes.score)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color="grey")

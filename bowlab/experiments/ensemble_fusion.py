@@ -6,22 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import F1, RUNS, about, beside, means
-from bowlab.study import (
-    Claim,
-    Look,
-    Panels,
-    judge,
-    paired_differences,
-    pool_seeds,
-    published_f1,
-    recorded,
-    resampled_interval,
-    side_by_side,
-    styled,
-    t_interval,
-    title,
-)
+from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
 __all__ = ["figure", "images_table", "table", "verdicts"]
 
@@ -32,7 +19,7 @@ _RULES = {"dsc_mean": "DSC mean", "dsc_majority": "DSC majority"}
 
 def _named(results: pd.DataFrame) -> pd.DataFrame:
     """With a `method` for each sampling and rule, whatever those are."""
-    rows = pool_seeds(results, ["dataset", "sampling", "rule"])
+    rows = study.pool_seeds(results, ["dataset", "sampling", "rule"])
     usual = {("random", "single"): SINGLE, ("none", "prior"): PRIOR}
     methods = [
         usual.get((sampling, rule), f"{str(sampling).capitalize()}, {_RULES.get(rule, rule)}")
@@ -42,7 +29,7 @@ def _named(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _published(dataset: str, results: pd.DataFrame) -> pd.DataFrame:
-    return 100 * _named(published_f1(dataset, results)).set_index("method")[list(F1)]
+    return 100 * _named(study.published_f1(dataset, results)).set_index("method")[list(F1)]
 
 
 @recorded
@@ -60,11 +47,11 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         tests += [] if is_large else [(small, SPLIT, RANDOM, "f1_macro")]
         theirs, facts = _published(dataset, results), about(dataset, ensemble_study=True)
         # Of the two claims about size, the paper's values on one dataset bear on one alone.
-        papers_data = set(published_f1(dataset).dataset)
+        papers_data = set(study.published_f1(dataset).dataset)
         other_size = small if "imageclef2012" in papers_data else large
         for text, a, b, measure in tests:
             known = {} if text == other_size else theirs[measure].to_dict()
-            ours = 100 * side_by_side(rows, "method", measure)
+            ours = 100 * study.side_by_side(rows, "method", measure)
             untestable = "not testable: a small set" if text == large and not is_large else ""
             if a in ours and b in ours:
                 claim = Claim(
@@ -80,7 +67,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                     primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),
                 )
                 claims.append(claim)
-    return judge(claims, RUNS, "points")
+    return study.judge(claims, RUNS, "points")
 
 
 @recorded
@@ -100,11 +87,13 @@ def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
 def images_table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
     """The headline `gain` with both intervals. `resample` 0 is the images as they are."""
     rows = []
-    for dataset, own in pool_seeds(results, ["dataset", "resample"]).groupby("dataset", sort=False):
+    for dataset, own in study.pool_seeds(results, ["dataset", "resample"]).groupby(
+        "dataset", sort=False
+    ):
         gains = 100 * own.pivot(index="run", columns="resample", values="gain")
         intervals = {
-            "runs": t_interval(gains[0]),
-            "runs and test images": resampled_interval(gains[0], gains.drop(columns=0)),
+            "runs": study.t_interval(gains[0]),
+            "runs and test images": study.resampled_interval(gains[0], gains.drop(columns=0)),
         }
         for varies, interval in intervals.items():
             estimate, low, high = (f"{v:+.{digits}f}".replace("-", "−") for v in interval)
@@ -121,7 +110,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(cases), 0.85 + 0.2 * rows.method.nunique())
     panels.share("x")
     for axes, ((dataset, own), measure) in zip(panels.axes, cases, strict=True):
-        gains = paired_differences(own, "method", measure, SINGLE)
+        gains = study.paired_differences(own, "method", measure, SINGLE)
         labels = f"Gain in {F1[measure]} (points)", title(dataset, True)
         legend["ours, with a 95% interval"] = panels.forest(axes, gains, *labels)
         if len(theirs := _published(dataset, results)[measure]):

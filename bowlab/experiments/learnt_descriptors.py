@@ -12,20 +12,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import BETTER, SAME, about, gap, rank_correlation
-from bowlab.study import (
-    Claim,
-    Interval,
-    Look,
-    Panels,
-    judge,
-    plus_minus,
-    pool_seeds,
-    recorded,
-    styled,
-    t_interval,
-    title,
-)
+from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
 
 __all__ = ["controls_figure", "ensemble_figure", "figure", "table", "verdicts"]
 
@@ -35,7 +24,9 @@ _Marks = dict[tuple[str, str], Interval]  # by row of a panel, and series
 
 
 def _targets(results: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
-    return list(pool_seeds(results, _KEYS, ["dictionary", "run"]).groupby("target", sort=False))
+    return list(
+        study.pool_seeds(results, _KEYS, ["dictionary", "run"]).groupby("target", sort=False)
+    )
 
 
 def _by(rows: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:
@@ -47,7 +38,7 @@ def _interval(rows: pd.DataFrame, measure: str, less: pd.DataFrame | None = None
     if measure == "accuracy":
         return gap(rows, less, measure, "dictionary")
     other = 0 if less is None else less.groupby("dictionary")[measure].mean()
-    return t_interval(100 * (rows.groupby("dictionary")[measure].mean() - other))
+    return study.t_interval(100 * (rows.groupby("dictionary")[measure].mean() - other))
 
 
 def _own_and_foreign(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
@@ -105,10 +96,10 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             f"accuracy, VLAD − mean: {last}",
         ]
         for text, interval, quantity, region in _claims(rows):
-            role = {"quantity": quantity, "primary": quantity in deciding}
+            role: Any = {"quantity": quantity, "primary": quantity in deciding}
             claims.append(Claim(text, interval, **role, **region, **about(target, *rows.source)))
     varies = "dictionaries and, for accuracy, draws of the training images, on one test set"
-    return judge(claims, varies, "points")
+    return study.judge(claims, varies, "points")
 
 
 @recorded
@@ -119,7 +110,9 @@ def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
         if rows[measure].isna().all():
             return ""
         found = _interval(rows, measure)
-        return plus_minus(found if found.high - found.low > 1e-9 else [found.estimate], digits)
+        return study.plus_minus(
+            found if found.high - found.low > 1e-9 else [found.estimate], digits
+        )
 
     lines = []
     for target, rows in _targets(results):
@@ -146,7 +139,7 @@ def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool)
             abreast = [other for row, other in marks if row == name]
             y = names.index(name) + 0.8 * ((abreast.index(kind) + 0.5) / len(abreast) - 0.5)
             x, low, high = interval if about_zero else np.clip(interval, 0, 100)
-            style = look.series(series[kind]) | {"ls": "", "xerr": [[x - low], [high - x]]}
+            style: Any = look.series(series[kind]) | {"ls": "", "xerr": [[x - low], [high - x]]}
             legend[f"words from {kind}" if about_zero else kind] = axes.errorbar(x, y, **style)
         if about_zero:
             axes.axvline(0, color="grey", linewidth=0.8)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab.study as study
 from bowlab.experiments._shared import RUNS, about, means
-from bowlab.study import Claim, Look, Panels, judge, pool_seeds, recorded, styled, t_interval, title
+from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
 __all__ = ["figure", "table", "verdicts"]
 
@@ -17,7 +18,7 @@ _KINDS = {"per_concept": "per concept", "pooled": "pooled over concepts"}
 
 def _pairs(results: pd.DataFrame) -> pd.DataFrame:
     """Of two different members, with what `members` they are. The paper says Trad for Random."""
-    rows = pool_seeds(results, ["dataset", "kind", "member_a", "member_b"])
+    rows = study.pool_seeds(results, ["dataset", "kind", "member_a", "member_b"])
     names = rows[["member_a", "member_b"]].map(lambda name: name.replace("Trad", "Random"))
     first, second = (names[column].str.rstrip("0123456789 ") for column in names)
     rows = rows.assign(**names, members=("both " + first).where(first == second, "one of each"))
@@ -31,14 +32,14 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     claims = [
         Claim(
             "members' scores correlate above 0.8",
-            t_interval(rows.groupby("run").correlation.mean(), within=(-1, 1)),
+            study.t_interval(rows.groupby("run").correlation.mean(), within=(-1, 1)),
             above=0.8,
             quantity=f"correlation per concept, {members.removeprefix('both ')} members",
             **about(dataset, ensemble_study=True),
         )
         for (dataset, members), rows in pairs.groupby(["dataset", "members"], sort=False)
     ]
-    return judge(claims, RUNS)
+    return study.judge(claims, RUNS)
 
 
 @recorded

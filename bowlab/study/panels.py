@@ -79,7 +79,7 @@ class Panels:
     def name_points(self, axes: Axes, names: Iterable[str], x: Any, y: Any) -> None:
         """Points may crowd, so their names stand in a column beside the axes, in order of y."""
         leader = {"arrowstyle": "-", "color": "#c8c8c8", "linewidth": 0.5, "relpos": (0, 0.5)}
-        beside = {"textcoords": "axes fraction", "va": "center", "size": 0.8 * self._look.font_size}
+        beside: Any = {"textcoords": "axes fraction", "va": "center", "size": "small"}
         for rank, (up, across, name) in enumerate(sorted(zip(y, x, names, strict=True))):
             place = 1.03, (rank + 0.5) / len(y)
             axes.annotate(name, (across, up), place, arrowprops=leader, zorder=1, **beside)
@@ -115,7 +115,7 @@ class Panels:
         is_dark = np.dot(shading.to_rgba(values), [0.3, 0.6, 0.1, -1]) < -0.55  # blank cells: 0
         cells = matrix.map("{:.2g}".format) if text is True else text
         for (row, column), cell in np.ndenumerate([] if text is False else cells):
-            style = {"color": "white" if is_dark[row, column] else "black", "in_layout": False}
+            style: Any = {"c": "white" if is_dark[row, column] else "black", "in_layout": False}
             axes.text(column + 0.5, row + 0.5, cell, size=points, ha="center", va="center", **style)
         axes.set_xticks(np.arange(matrix.shape[1]) + 0.5, map(name, matrix.columns))
         axes.set_yticks(np.arange(matrix.shape[0]) + 0.5, map(name, matrix.index))

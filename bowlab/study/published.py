@@ -11,26 +11,13 @@ from bowlab.core.parts import label
 from bowlab.core.shipped import DATA
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.models.linear import is_linear_svm
-from bowlab.reading.catalogue import DEMOS, PUBLIC_SIZES
+from bowlab.reading.catalogue import DEMOS
 from bowlab.reading.dataset import Dataset
 
 STANDS_IN_FOR = {
     "mirflickr3k": "imageclef2012",
     "mirflickr25k": "imageclef2012",
     "caltech101": "micc-flickr101",
-}
-_DICTIONARY_PAPER = (
-    "Dense SIFT at step 6, scales [1.2]; 1000 random words; soft assignment (σ = 60); max pooling; "
-    "linear SVM (C = 1)"
-)
-_ENSEMBLE_PAPER = (
-    "Dense SIFT at step 10, scales [0.5, 1, 1.5, 2]; 512 k-means words; hard assignment; "
-    "mean pooling; RBF SVMs"
-)
-_PAPERS = {  # by their method and the points behind each codebook: their images and classes
-    (_DICTIONARY_PAPER,): PUBLIC_SIZES,
-    (_ENSEMBLE_PAPER, *[250_000] * 4, *[1_000_000] * 4): PUBLIC_SIZES
-    | {"caltech101": [(8677, 101)]},
 }
 
 
@@ -42,9 +29,11 @@ def mark_departures(
     No published value then stands beside these results. `method` is from `method_title`, and an
     ensemble's `points` are its plans' `n_points`.
     """
-    sizes = _PAPERS.get((method, *points), {})
-    for one in (one for one in datasets if one.name in PUBLIC_SIZES):
-        if (len(one), len(one.classes)) not in sizes.get(one.name, []) or one.groups is not None:
+    papers, asked = published_values("settings").fillna(""), " ".join(map(str, points))
+    alike = papers[(papers.method == method) & (papers.points == asked)]
+    sizes = alike[["dataset", "images", "classes"]].to_numpy().tolist()
+    for one in (one for one in datasets if one.name in set(papers.dataset)):
+        if [one.name, len(one), len(one.classes)] not in sizes or one.groups is not None:
             return results.assign(departs=True)
     return results
 
@@ -95,9 +84,8 @@ def method_title(codebooks: Sequence[Codebook], encoding: Any, classifier: Any =
     if svms := getattr(classifier, "detectors", None) or getattr(classifier, "detectors_", None):
         parts.append(f"{getattr(svms[0], 'kernel', 'RBF')} SVMs")
     elif is_linear_svm(classifier):
-        parts.append(
-            f"linear SVM (C {f'= {classifier.C:g}' if classifier.C else 'by cross-validation'})"
-        )
+        penalty = f"= {classifier.C:g}" if classifier.C else "by cross-validation"
+        parts.append(f"linear SVM (C {penalty})")
     elif classifier is not None:
         parts.append(" ".join(repr(classifier).split()))
     return "; ".join(parts)
