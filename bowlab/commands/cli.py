@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-f", dest="file", type=Path, metavar="FILE", help="parameters in YAML", **repeatable)
 
     add = command("report", "Show saved results as one page, figures and tables.")
-    add("results", nargs="?", metavar="RESULTS", help="a run's --out (default: the published run)")
+    add("results", nargs="?", metavar="RESULTS", help="a run's --out (default: our full run)")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="writes DIR/report")
     add("--width", type=float, default=7.0, metavar="INCHES", help="of figures (default: 7)")
     add("--height", type=float, metavar="INCHES", help="of figures (default: what each needs)")
@@ -62,6 +62,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--greyscale", action="store_true", help="for print")
     shown = {"nargs": 2, "metavar": ("NAME", "SHOWN")}
     add("--name", help="a display name for a dataset or class", **shown, **repeatable)
+    drawn = {"nargs": 2, "metavar": ("NAME", "module:function")}
+    add("--figure", help="redraw a figure with your draw(results, look)", **drawn, **repeatable)
 
     add = command("init", "Copy the notebooks into a folder. Nothing is overwritten.")
     add("directory", type=Path, metavar="DIR")

@@ -55,8 +55,11 @@ def _checksums(folder: Path) -> dict[str, str]:
 
 def _repeats(new: Path, old: Path) -> bool:
     def identity(folder: Path) -> tuple[object, ...]:
+        if not (folder / "run.json").exists():  # a report, which is its files
+            return (_checksums(folder),)
         record = json.loads((folder / "run.json").read_bytes())
-        return record["parameters"], record["datasets"], (folder / "results.csv").read_bytes()
+        page = _checksums(folder).get("index.html")  # from the report notebook
+        return record["parameters"], record["datasets"], (folder / "results.csv").read_bytes(), page
 
     try:
         written, present = json.loads((old / CHECKSUMS).read_bytes()), _checksums(old)

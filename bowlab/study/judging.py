@@ -13,6 +13,7 @@ from bowlab.study.statistics import Interval, t_interval
 
 COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
 REMARKS = ["primary", "p_holm", "bound", "excludes_published", "note"]
+UNITLESS = ("correlation", "rank correlation", "ratio")
 _VERDICTS = ("supported", "not supported", "inconclusive")
 _NO_INTERVAL = "none: no interval"
 
@@ -26,6 +27,7 @@ class Claim:
     text : the claim, in words.
     differences : the quantity's value in each independent repeat, or an `Interval` on it.
     dataset, quantity : what was measured on what, for the table.
+    unit : in place of `judge`'s. It may be "correlation", "rank correlation" or "ratio".
     published : somebody else's value, to show beside ours.
     same_data : whether `published` was measured on this very dataset, and not on its like.
     withheld : a verdict to give in place of the interval's, such as "none: demo data".
@@ -45,6 +47,7 @@ class Claim:
     below: float = np.inf
     dataset: str = ""
     quantity: str = ""
+    unit: str = ""
     published: float = np.nan
     same_data: bool = False
     withheld: str = ""
@@ -98,7 +101,8 @@ def judge(claims: Iterable[Claim], varies: str = "the repeats", unit: str = "") 
         values: Any = [] if isinstance(claim.differences, Interval) else np.ravel(claim.differences)
         row += [verdict, varies, index in primary, p, bound, excludes, claim.note]
         row += [claim.above, claim.below, claim.same_data]
-        rows.append([*row, f"[{' '.join(repr(float(value)) for value in values)}]", unit])
+        row += [f"[{' '.join(repr(float(value)) for value in values)}]", claim.unit or unit]
+        rows.append(row)
     details = ["above", "below", "same_data", "differences", "unit"]
     return pd.DataFrame(rows, columns=[*COLUMNS, "varies", *REMARKS, *details])
 
@@ -141,14 +145,14 @@ def _bound(claim: Claim) -> float:
 def judge_together(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
     """Several seeds' verdicts as one, if they make the same claims and list their differences."""
     first, keys = tables[0], ["claim", "dataset", "quantity", "above", "below"]
-    if not all({*keys, "differences"} <= set(table) for table in tables) or not all(
-        table[keys].equals(first[keys]) and (table.differences != "[]").all() for table in tables
-    ):
+    if not all(t[keys].equals(first[keys]) and (t.differences != "[]").all() for t in tables):
         return None
     claims = []
     for index, row in first.iterrows():
         values = [float(v) for table in tables for v in table.differences[index][1:-1].split()]
         computed = row.verdict in (*_VERDICTS, _NO_INTERVAL)
-        rest = row.filter([*keys[1:], "published", "same_data", "primary", "note"]).to_dict()
+        rest = row.filter(
+            [*keys[1:], "published", "same_data", "primary", "note", "unit"]
+        ).to_dict()
         claims.append(Claim(row.claim, values, withheld="" if computed else row.verdict, **rest))
-    return judge(claims, first.varies.iloc[0], first.unit.iloc[0])
+    return judge(claims, first.varies.iloc[0])

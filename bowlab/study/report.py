@@ -1,31 +1,51 @@
 """What was saved, as one page, and as figures and tables that suit a column."""
 
+import base64
+import importlib
+import inspect
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from importlib.resources import files as resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jinja2
 import pandas as pd
 
-from bowlab.core.errors import InputError, warn
+from bowlab.core.errors import InputError, check_choice, warn
+from bowlab.core.files import scratch_beside
+from bowlab.core.parts import imported, part_name
 from bowlab.core.shipped import DATA
-from bowlab.study import page
-from bowlab.study.judging import COLUMNS, REMARKS, judge_together
+from bowlab.study import typesetting
+from bowlab.study.folders import publish
+from bowlab.study.judging import COLUMNS, REMARKS, UNITLESS, judge_together
 from bowlab.study.published import title
-from bowlab.study.saved import Folder, find_runs
-from bowlab.study.sections import Section, sections_of
-from bowlab.study.style import Look, figure_files, styled
-from bowlab.study.typesetting import (
-    from_markdown,
-    readable_verdicts,
-    table_files,
-    to_csv,
-    verdicts_caption,
-)
+from bowlab.study.saved import NAME_COLUMNS, Folder, Pool, find_pools
+from bowlab.study.style import Look, figure_files, pixels_across, styled
 
-Functions = Mapping[str, Callable[..., Any]] | None
+Functions = Mapping[str, Callable[..., Any] | str] | None
 _SUFFIXES = {"figures": ("pdf", "svg", "png"), "tables": ("md", "tex")}
+_VERDICTS = "tables/verdicts"
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("bowlab.study"),
+    autoescape=jinja2.select_autoescape(),
+    extensions=["jinja2.ext.do"],
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "dataset": title}
+_TEMPLATES.globals |= {"number": typesetting.number, "pixels_across": pixels_across}
+
+
+class _Item(NamedTuple):
+    pool: Pool
+    key: str  # such as "figures/curve"
+    title: str
+    caption: str
+    files: dict[str, bytes]
+    table: pd.DataFrame | None = None
 
 
 class Report:
@@ -37,9 +57,9 @@ class Report:
 
     Parameters
     ----------
-    results : a folder with any number of runs below it, or several. None is the published run.
+    results : a folder with any number of runs below it, or several. None is our own full run.
     look : the size, font, colours and display names.
-    figures : by a figure's name, your own ``draw(results, look)``.
+    figures : by a figure's name, your own ``draw(results, look)``, or its ``"module:function"``.
     tables, claims : by a table's or a notebook's name, your own function of the results.
 
     Examples
@@ -57,127 +77,192 @@ class Report:
         tables: Functions = None,
         claims: Functions = None,
     ) -> None:
-        self._look = look or Look()
         given = DATA / "results" if results is None else results
         roots = [given] if isinstance(given, str | os.PathLike) else list(given)
-        self._sections = sections_of(find_runs(roots), [Path(root).expanduser() for root in roots])
-        if not self._sections:
+        self._pools = find_pools([Path(root).expanduser() for root in roots])
+        if not self._pools:
             raise InputError(f"{results} holds only reports. Give the folder of the runs.")
-        drawing = {name: styled(draw) for name, draw in (figures or {}).items()}
-        self._passed = {"figures": drawing, "tables": tables or {}, "claims": claims or {}}
-
-    @cached_property
-    def _verdicts(self) -> dict[Section, list[tuple[Section, pd.DataFrame]]]:
-        return {section: list(self._judge(section)) for section in self._sections}
-
-    def _judge(self, section: Section) -> Iterator[tuple[Section, pd.DataFrame]]:
-        (run, *others), key = section.runs, "tables/verdicts"
-        maker, is_saved = section.maker(key, self._passed), run.read("verdicts.csv") is not None
-        if maker and (others or not is_saved or run.record["notebook"] in self._passed["claims"]):
-            found = [(section, section.make(key, maker))]
-        else:
-            saved = [run.table("verdicts") for run in section.runs if is_saved]
-            pooled = judge_together(saved) if len(saved) > 1 and len(saved[0]) else None
-            apart = list(zip(section.apart(), saved, strict=False))
-            found = apart if pooled is None else [(section, pooled)]
-        for part, table in found:
-            if lacking := {*COLUMNS, "varies"} - set(table):
-                raise InputError(
-                    f"{run.folder}'s verdicts lack {', '.join(sorted(lacking))}. Make them with "
-                    "judge. Run its notebook again."
-                )
-            if len(table):
-                yield part, table
+        self._look = look or Look()
+        saved = [key.partition("/") for pool in self._pools for key in pool.record["captions"]]
+        saved += [("claims", "/", pool.record["notebook"]) for pool in self._pools]
+        self._passed: dict[str, Callable[..., Any]] = {}
+        for kind, functions in {"figures": figures, "tables": tables, "claims": claims}.items():
+            for name, function in (functions or {}).items():
+                check_choice(f"A name in {kind}", name, {n: 0 for k, _, n in saved if k == kind})
+                function = imported(function) if isinstance(function, str) else function
+                self._passed[f"{kind}/{name}"] = function
 
     @property
     def claims(self) -> pd.DataFrame:
         """Every claim, with the published value, our estimate and interval, and the verdict."""
-        columns = ["folder", *COLUMNS, "varies", *REMARKS]  # version 1 had no remarks
-        found = [t.assign(folder=s.name) for parts in self._verdicts.values() for s, t in parts]
+        found = [table.assign(folder=part.name) for _, part, table in self._verdicts]
+        columns = ["folder", *COLUMNS, "varies", *REMARKS]
         return pd.concat(found or [pd.DataFrame()], ignore_index=True).reindex(columns=columns)
 
     @property
+    def answers(self) -> str:
+        """As HTML, a sentence for the comparison that decides each claim on each dataset."""
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self._render("answers.html")}</div>'
+
+    @property
     def methods(self) -> str:
-        """A paragraph on how the results were made, from the runs' records."""
-        sentences, datasets, software = [], [], []
-        for part in (part for section in self._sections for part in section.apart()):
-            record = part.runs[0].record
-            settings = ", ".join(f"{n} = {value}" for n, value in record["parameters"].items())
-            sentences.append(f"{part.name} ran on {record['finished'][:10]} with {settings}.")
-            software.append(", ".join(f"{name} {v}" for name, v in record["versions"].items()))
-            for name, facts in record["datasets"].items():
-                size = f"{facts['images']:,} images, {facts['classes']} classes"
-                datasets.append(f"{title(name)} ({size}; fingerprint {facts['fingerprint']})")
-        opening = [f"The datasets were {', '.join(dict.fromkeys(datasets))}."] if datasets else []
-        closing = f"The software was {'; and '.join(dict.fromkeys(software))}."
-        return self._look.name(" ".join([*opening, *sentences, closing]))
+        """How the results were made, from the runs' records: a paragraph for each."""
+        text = self._render("methods.txt")
+        return "\n\n".join(" ".join(part.split()) for part in text.split("\n\n") if part.strip())
 
     @cached_property
     def files(self) -> dict[str, bytes]:
         """``index.html``, ``figures/`` (PDF, SVG, PNG) and ``tables/`` (LaTeX, Markdown, CSV)."""
         files: dict[str, bytes] = {}
-        chapters = []
-        for section in self._sections:
-            items = [*self._items(section, "figures", files)]
-            answers: list[Any] = []
-            for part, verdicts in self._verdicts[section]:
-                caption = self._caption(part, section, verdicts_caption(verdicts))
-                readable = readable_verdicts(verdicts)
-                item = self._table(f"{part.name}_verdicts", readable, caption)
+        items = []
+        for pool in self._pools:
+            for item in self._items(pool, taken=files):
+                items.append(item)
                 files |= item.files
-                named = readable.map(self._look.name)  # the page finds the columns by their names
-                items.append(item._replace(kind="verdicts", table=named))
-                is_first = ~verdicts.duplicated(["claim", "dataset"])
-                answers += named[verdicts.get("primary", is_first)].to_dict("records")
-            items += self._items(section, "tables", files)
-            chapters.append(page.Chapter(self._look.name(section.heading), answers, items))
-        return files | {"index.html": page.html(chapters, self.methods).encode()}
+        page = self._render("report.html", items=items, methods=self.methods)
+        return files | {"index.html": page.encode()}
 
-    def _items(self, section: Section, kind: str, files: dict[str, bytes]) -> Iterator[page.Item]:
-        for name in section.runs[0].names(kind):
-            if (key := f"{kind}/{name}") == "tables/verdicts":
+    def save(self, out: Folder = "results") -> Path:
+        """Write `files`, and `claims` as ``results.csv``, to ``out/report``, and return that.
+
+        An earlier, different report moves aside.
+        """
+        files = self.files | {"results.csv": typesetting.to_csv(self.claims)}
+        with scratch_beside(target := Path(out).expanduser() / "report") as scratch:
+            for name, content in files.items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).write_bytes(content)
+            return publish(scratch, target)
+
+    @cached_property
+    def _verdicts(self) -> list[tuple[Pool, Pool, pd.DataFrame]]:
+        """Each pool, with the whole or the part of it that a table judges."""
+        found = [(pool, *judged) for pool in self._pools for judged in self._judge(pool)]
+        for pool, _, table in found:
+            if lacking := {*COLUMNS, *REMARKS, "varies", "unit"} - set(table):
+                raise InputError(
+                    f"{pool.runs[0].folder}'s verdicts lack {', '.join(sorted(lacking))}. Make "
+                    "them with judge. Run its notebook again."
+                )
+        return [(pool, part, table) for pool, part, table in found if len(table)]
+
+    def _judge(self, pool: Pool) -> list[tuple[Pool, pd.DataFrame]]:
+        passed = self._passed.get(f"claims/{pool.record['notebook']}")
+        maker, is_saved = passed or _our_maker(pool, _VERDICTS), pool.runs[0].read("verdicts.csv")
+        if maker and (passed or len(pool.runs) > 1 or is_saved is None):
+            return [(pool, _remake(pool, _VERDICTS, maker))]
+        if is_saved is None:
+            return []
+        saved = [run.table("verdicts") for run in pool.runs]
+        together = judge_together(saved) if len(saved) > 1 and len(saved[0]) else None
+        return (
+            list(zip(pool.apart(), saved, strict=True)) if together is None else [(pool, together)]
+        )
+
+    def _render(self, template: str, **more: Any) -> str:
+        answers = []
+        for pool, part, table in self._verdicts:
+            ranked = table.sort_values("primary", ascending=False, kind="stable")
+            for row in ranked.drop_duplicates(["claim", "dataset"]).sort_index().to_dict("records"):
+                answers.append(row | {"pool": pool, "seeds": None if part is pool else part.seeds})
+        shared = {"pools": self._pools, "look": self._look, "unitless": UNITLESS}
+        return _TEMPLATES.get_template(template).render(shared, answers=answers, **more)
+
+    def _items(self, pool: Pool, taken: Mapping[str, bytes]) -> Iterator[_Item]:
+        for key, caption in pool.record["captions"].items():
+            if key == _VERDICTS:
                 continue
-            maker = section.maker(key, self._passed)
-            for part in [section] if maker else section.apart():
-                is_own = part.name == part.runs[0].record["notebook"]
-                is_free = f"{key}.{_SUFFIXES[kind][0]}" not in files
-                stem = name if is_own and is_free else f"{part.name}_{name}"
-                caption = self._caption(part, section, part.runs[0].record["captions"][key])
-                if item := self._item(part, key, stem, caption, maker):
-                    files |= item.files
-                    yield item
+            maker = self._passed.get(key) or _our_maker(pool, key)
+            for part in [pool] if maker else pool.apart():
+                kind, _, name = key.partition("/")
+                if part.name != part.record["notebook"] or f"{key}.{_SUFFIXES[kind][0]}" in taken:
+                    name = f"{part.name}_{name}"
+                caption = _with_seeds(pool, part, self._look.name(part.record["captions"][key]))
+                item = _Item(pool, key, _summary(maker), caption, {})
+                if filled := self._filled(item, part, name, maker):
+                    yield filled
+        for part, verdicts in ((p, table) for whole, p, table in self._verdicts if whole is pool):
+            caption = _with_seeds(pool, part, typesetting.verdicts_caption(verdicts))
+            item = _Item(pool, _VERDICTS, "Every comparison, and its verdict", caption, {})
+            table = typesetting.readable_verdicts(verdicts)
+            yield self._with_table(item, f"{part.name}_verdicts", table)
 
-    def _item(
-        self, section: Section, key: str, stem: str, caption: str, maker: Any
-    ) -> page.Item | None:
-        (run, *others), (kind, _, name) = section.runs, key.partition("/")
-        found = {suffix: run.read(f"{key}.{suffix}") for suffix in _SUFFIXES[kind]}
-        saved = {f"{kind}/{stem}.{end}": content for end, content in found.items() if content}
-        is_whole, restyled = len(saved) == len(found), kind == "figures" and self._look != Look()
-        if maker and (others or restyled or not is_whole or name in self._passed[kind]):
+    def _filled(self, item: _Item, part: Pool, name: str, maker: Any) -> _Item | None:
+        """With its saved files if they will do, or else with new ones."""
+        run, key, kind = part.runs[0], item.key, item.key.partition("/")[0]
+        found = {f"{kind}/{name}.{end}": run.read(f"{key}.{end}") for end in _SUFFIXES[kind]}
+        saved = {path: content for path, content in found.items() if content}
+        is_whole, restyled = saved == found, kind == "figures" and self._look != Look()
+        if maker and (len(part.runs) > 1 or restyled or not is_whole or key in self._passed):
             if kind == "tables":
-                return self._table(stem, section.make(key, maker), caption)
-            made = figure_files(stem, section.make(key, maker, self._look), self._look)
-            return page.Item(kind, stem, caption, made)
+                return self._with_table(item, name, _remake(part, key, maker))
+            figure = _remake(part, key, styled(maker), self._look)
+            return item._replace(files=figure_files(name, figure, self._look))
         if not is_whole:
             warn(f"{run.folder / key} is left out: its files are gone, and it cannot be redrawn.")
             return None
         if kind == "tables":
-            item = self._table(stem, from_markdown(saved[f"tables/{stem}.md"].decode()), caption)
-            return item if self._look.names else item._replace(files={**item.files, **saved})
+            table = typesetting.from_markdown(saved[f"tables/{name}.md"].decode())
+            item = self._with_table(item, name, table)
+            return item if self._look.names else item._replace(files=item.files | saved)
         if restyled:
-            warn(f"{run.folder / key} keeps its saved look. To redraw it, use Report(figures=...).")
-            caption += " (Shown as it was saved.)"
-        return page.Item(kind, stem, caption, saved)
+            flag = f"--figure {key.partition('/')[2]} module:function"
+            warn(f"{run.folder / key} keeps its saved look. To redraw it, pass {flag}.")
+            item = item._replace(caption=f"{item.caption} (Shown as it was saved.)")
+        return item._replace(files=saved)
 
-    def _table(self, name: str, table: pd.DataFrame, caption: str) -> page.Item:
-        table = table.map(self._look.name).rename(columns=self._look.name)
-        files = table_files(name, table, caption) | {f"tables/{name}.csv": to_csv(table)}
-        return page.Item("tables", name, caption, files, table)
+    def _with_table(self, item: _Item, name: str, table: pd.DataFrame) -> _Item:
+        table = _with_names(table, self._look)
+        files = typesetting.table_files(name, table, item.caption)
+        files[f"tables/{name}.csv"] = typesetting.to_csv(table)
+        return item._replace(files=files, table=table)
 
-    def _caption(self, part: Section, section: Section, caption: str) -> str:
-        if len(part.runs) > 1:
-            caption = f"The repeats of seeds {part.seeds} are pooled. For each seed: {caption}"
-        elif len(section.runs) > 1:
-            caption = f"Seed {part.seeds} alone, as it was saved. {caption}"
-        return self._look.name(caption)
+
+def _our_maker(pool: Pool, key: str) -> Callable[..., Any] | None:
+    """A record may name a public function of our experiments, and no other code."""
+    home, _, name = pool.record["made_by"].get(key, "").partition(".")
+    if f"{home}.py" not in (path.name for path in resources("bowlab.experiments").iterdir()):
+        return None
+    module = importlib.import_module(f"bowlab.experiments.{home}")
+    return getattr(module, name) if name in getattr(module, "__all__", ()) else None
+
+
+def _summary(maker: Callable[..., Any] | None) -> str:
+    """The first sentence of its docstring, which says what it shows."""
+    text = maker.__doc__ if inspect.isfunction(maker) else None
+    sentence = re.split(r"\.\s|\.$|\n", (text or "").strip())[0]
+    return sentence.replace("`", "").replace("_", " ")
+
+
+def _remake(pool: Pool, key: str, maker: Callable[..., Any], *arguments: Any) -> Any:
+    """From the rows that it was made from; else those kept under its name; else the results."""
+    run, name = pool.runs[0], key.partition("/")[2]
+    kept = name if key != _VERDICTS and run.read(f"{name}.csv") else "results"
+    source = pool.record["made_from"].get(key, kept)
+    try:
+        return maker(pool.rows(source), *arguments)
+    except (KeyError, AttributeError) as error:  # as pandas reports a missing column or row
+        raise InputError(
+            f"{run.folder / source}.csv lacks a part that {part_name(maker)} needs ({error}). "
+            "Run its notebook again."
+        ) from error
+
+
+def _with_names(table: pd.DataFrame, look: Look) -> pd.DataFrame:
+    """Classes may be called 0 and 1, but outside a column of names those are numbers."""
+
+    def named(cell: Any, heading: Any = None) -> str:
+        if heading in ("class", "true", "predicted"):
+            return look.names.get(str(cell), str(cell))
+        is_name = heading in NAME_COLUMNS or not re.fullmatch(r"[-+−\d.]+", str(cell))
+        return look.name(cell) if is_name else str(cell)
+
+    rows = [map(named, row, table.columns) for row in table.to_numpy(object)]
+    return pd.DataFrame(map(list, rows), columns=list(map(named, table.columns)))
+
+
+def _with_seeds(pool: Pool, part: Pool, caption: str) -> str:
+    seeds = ", ".join(map(str, part.seeds))
+    if len(part.runs) > 1:
+        return f"The repeats of seeds {seeds} are pooled. For each seed: {caption}"
+    return caption if part is pool else f"Seed {seeds} alone, as it was saved. {caption}"

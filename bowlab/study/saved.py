@@ -1,34 +1,27 @@
-"""Reading result folders back."""
+"""Reading result folders back, whichever release wrote them, and pooling their seeds."""
 
 import json
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bowlab.core.errors import InputError
+from bowlab.core.errors import InputError, warn
+from bowlab.core.shipped import shipped_notebooks
 from bowlab.core.text import from_spreadsheet
 from bowlab.study.folders import FORMAT_VERSION
 
 Folder = str | os.PathLike[str]
-_KEYS = ["notebook", "finished", "parameters", "versions", "datasets", "captions"]
-# "007" and "NA" are text in these columns.
-_NAMES = ["dataset", "target", "source", "class", "true", "predicted"]
-_NAMES += ["rule", "ensemble", "baseline", "recipe", "family", "builds_on"]
+NAME_COLUMNS = ["dataset", "target", "source", "class", "true", "predicted"]  # "007" is text here
+_TEXT_COLUMNS = [*NAME_COLUMNS, "rule", "ensemble", "baseline", "recipe", "family", "builds_on"]
 _OF_VERDICTS = ["claim", "dataset", "quantity", "varies", "unit", "note"]
-_NAMED_IN_VERSION_1 = {
-    "figures/accuracy_and_time": "encodings.time_figure",
-    "figures/confusion": "explore.confusion",
-    "figures/coverage_and_loss": "dictionary_transfer.coverage_figure",
-    "figures/ensemble_controls": "codebook_diversity.controls_figure",
-    "figures/word_plane": "dictionary_transfer.plane_figure",
-    "tables/best_recipe": "encodings.best_table",
-    "tables/class_f1": "explore.table",
-    "tables/training_cost": "codebook_diversity.cost_table",
-}
+_REPEATS = ["run", "repeat", "dictionary", "draw"]
+_KEYS = ["notebook", "finished", "parameters", "versions", "datasets", "captions"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,23 +29,20 @@ class SavedRun:
     folder: Path
     record: dict[str, Any]
 
-    def names(self, kind: str) -> list[str]:
-        """Of its "figures" or "tables", in the order that they were made."""
-        keys = (key.partition("/") for key in self.record["captions"])
-        return [name for found, _, name in keys if found == kind]
-
     def read(self, name: str) -> bytes | None:
         path = self._inside(name)
         return path.read_bytes() if path.is_file() else None
 
     def table(self, name: str = "results") -> pd.DataFrame:
         texts = _OF_VERDICTS if name == "verdicts" else []
-        path, types = self._inside(f"{name}.csv"), dict.fromkeys(_NAMES + texts, str)
+        path, types = self._inside(f"{name}.csv"), dict.fromkeys(_TEXT_COLUMNS + texts, str)
         try:
             table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path} ({error}). Run its notebook again.") from None
-        return table.fillna(dict.fromkeys(texts, "")).map(from_spreadsheet)
+        table = table.fillna(dict.fromkeys(texts, "")).map(from_spreadsheet)
+        is_old = self.record["format_version"] < 3
+        return _upgraded_verdicts(table) if is_old and texts and "quantity" in table else table
 
     def _inside(self, name: str) -> Path:
         if Path(name).anchor or ".." in Path(name).parts:
@@ -70,22 +60,57 @@ def read_run(folder: Path) -> SavedRun:
         raise InputError(f"{folder} was written by a newer bowlab. Upgrade bowlab.")
     if lacking := [key for key in _KEYS if key not in record]:
         raise InputError(f"{folder / 'run.json'} is damaged: it lacks {', '.join(lacking)}.")
-    if record["format_version"] == 1:
+    if record["format_version"] < 2:
         record["made_by"] = _makers_of_version_1(folder, record)
-    return SavedRun(folder, record)
+    if record["format_version"] < 3:
+        record["question"] = _question_of_version_2(_own_name(folder))
+    optional: dict[str, Any] = {"made_by": {}, "made_from": {}, "notes": []}
+    return SavedRun(folder, dict.fromkeys(["question", "code"]) | optional | record)
 
 
 def _makers_of_version_1(folder: Path, record: dict[str, Any]) -> dict[str, str]:
     """It did not record them. Its executed notebook shows whether it called ours of that name."""
     notebook, makers = next(folder.glob("*.ipynb"), None), {}
+    irregular = {
+        "accuracy_and_time": "encodings.time_figure",
+        "best_recipe": "encodings.best_table",
+        "class_f1": "explore.table",
+        "confusion": "explore.confusion",
+        "coverage_and_loss": "dictionary_transfer.coverage_figure",
+        "ensemble_controls": "codebook_diversity.controls_figure",
+        "training_cost": "codebook_diversity.cost_table",
+        "word_plane": "dictionary_transfer.plane_figure",
+    }
     for key in record["captions"]:
         kind, _, name = key.partition("/")
-        maker = _NAMED_IN_VERSION_1.get(key, f"{name}.{kind.removesuffix('s')}")
+        maker = irregular.get(name, f"{name}.{kind.removesuffix('s')}")
         if key == "tables/verdicts":
             kind, name, maker = "claims", record["notebook"], f"{record['notebook']}.verdicts"
         if not notebook or f"{kind}.{name}(".encode() in notebook.read_bytes():
             makers[key] = maker
     return makers
+
+
+def _question_of_version_2(name: str) -> str | None:
+    if path := shipped_notebooks().get(name):
+        heading = "".join(json.loads(path.read_bytes())["cells"][0]["source"]).splitlines()[0]
+        return heading.lstrip("# ")
+    return "How well does the model do?" if name == "evaluate" else None
+
+
+def _upgraded_verdicts(table: pd.DataFrame) -> pd.DataFrame:
+    """Before version 3 a table had one unit, and a quantity's first words gave the exceptions."""
+    added = dict.fromkeys(["p_holm", "bound", "excludes_published", "above", "below"], np.nan)
+    added |= {"primary": False, "note": "", "same_data": None, "differences": "[]"}
+    table = table.assign(**{name: table.get(name, value) for name, value in added.items()})
+    own = table.quantity.astype(str).str.extract("^(rank correlation|correlation|ratio)")[0]
+    return table.assign(unit=own.fillna(table.get("unit", "points")))
+
+
+def _own_name(folder: Path) -> str:
+    """Less the number that it got when a later run moved it aside."""
+    folder = folder.resolve()
+    return folder.stem if folder.suffix[1:].isdecimal() else folder.name
 
 
 def find_runs(folders: Folder | Iterable[Folder]) -> list[SavedRun]:
@@ -109,11 +134,11 @@ def gather(folders: Folder | Iterable[Folder]) -> pd.DataFrame:
     `folder` and `notebook` say where a row is from. A list becomes a tuple, so that you can group
     by it. A parameter that shares its name with a result column is called ``<name>_parameter``.
     """
-    runs = find_runs(folders)
-    return joined(runs, [run.table() for run in runs])
+    return _joined(find_runs(folders), "results")
 
 
-def joined(runs: list[SavedRun], tables: list[pd.DataFrame]) -> pd.DataFrame:
+def _joined(runs: list[SavedRun], table_name: str) -> pd.DataFrame:
+    tables = [run.table(table_name) for run in runs]
     taken = {"folder", "notebook"}.union(*(table.columns for table in tables))
     for run, table in zip(runs, tables, strict=True):
         table.insert(0, "folder", str(run.folder))
@@ -124,3 +149,77 @@ def joined(runs: list[SavedRun], tables: list[pd.DataFrame]) -> pd.DataFrame:
     rows = pd.concat(tables, ignore_index=True)
     rows.attrs["parameters"] = [name for name in rows if name not in taken]  # for `pool_seeds`
     return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """One run, or several that differ only in their seed."""
+
+    runs: list[SavedRun]
+    name: str  # unique among the pools, and fit for a file
+    differs: str = ""  # from the other pools of its notebook
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return self.runs[0].record
+
+    @property
+    def heading(self) -> str:
+        return (self.record["question"] or self.name) + (self.differs and f" ({self.differs})")
+
+    @property
+    def seeds(self) -> list[Any]:
+        return [run.record["parameters"].get("seed") for run in self.runs]
+
+    def apart(self) -> list["Pool"]:
+        pairs = zip(self.runs, self.seeds, strict=True)
+        alone = [Pool([run], f"{self.name}_seed{seed}") for run, seed in pairs]
+        return alone if len(alone) > 1 else [self]
+
+    def rows(self, table: str) -> pd.DataFrame:
+        """Of all its runs. No two seeds share the number of a repeat."""
+        if len(self.runs) == 1:
+            return self.runs[0].table(table)
+        rows = _joined(self.runs, table)
+        for column in rows.select_dtypes("number").filter(_REPEATS):
+            rows[column] = rows.groupby(["folder", column], sort=False).ngroup()
+        return rows
+
+
+def find_pools(roots: list[Path]) -> list[Pool]:
+    """In the order of our notebooks. A run that was moved aside counts only if it is a root."""
+    runs = [run for run in find_runs(roots) if run.record["notebook"] != "report"]
+    folders = {run.folder for run in runs}
+    moved = [run for run in runs if run.folder.suffix[1:].isdecimal() and run.folder not in roots]
+    if older := [run for run in moved if run.folder.with_suffix("") in folders]:
+        warn(f"Earlier runs are left out: {', '.join(str(run.folder) for run in older)}.")
+    by_name: dict[str, dict[Any, list[SavedRun]]] = defaultdict(lambda: defaultdict(list))
+    seen: Counter[tuple[str, ...]] = Counter()
+    for run in (run for run in runs if run not in older):
+        name, key = _own_name(run.folder), _all_but_the_seed(run.record)
+        seen[same := (name, key, repr(run.record["parameters"].get("seed")))] += 1
+        by_name[name][key, seen[same]].append(run)  # one seed twice is not two repeats
+    names = dict.fromkeys([*shipped_notebooks(), *by_name])
+    return [pool for name in names for pool in _told_apart(list(by_name[name].values()))]
+
+
+def _all_but_the_seed(record: dict[str, Any]) -> str:
+    settings = {name: value for name, value in record["parameters"].items() if name != "seed"}
+    # A cap draws other images for each seed.
+    images = list(record["datasets"]) if settings.get("max_images") else record["datasets"]
+    made = [sorted(record["captions"]), record["made_by"], record["code"]]
+    release = record["versions"].get("bowlab")
+    return json.dumps([record["notebook"], settings, images, made, release], sort_keys=True)
+
+
+def _told_apart(groups: list[list[SavedRun]]) -> list[Pool]:
+    folders = [runs[0].folder.resolve() for runs in groups]
+    if len(groups) < 2:
+        return [Pool(runs, folders[0].name) for runs in groups]
+    settings, pools = [runs[0].record["parameters"] for runs in groups], []
+    for runs, folder, own in zip(groups, folders, settings, strict=True):
+        name = "_".join(folder.relative_to(os.path.commonpath(folders)).parts)
+        differing = [n for n in own if n != "seed" and any(o.get(n) != own[n] for o in settings)]
+        alike = f"{name}; other code or images, or a seed that is repeated"
+        pools.append(Pool(runs, name, ", ".join(f"{n} = {own[n]}" for n in differing) or alike))
+    return pools

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from bowlab.core.shipped import DATA, FIGURES
 from bowlab.study.saved import read_run
-from bowlab.study.style import Look, figure_files
-from bowlab.study.typesetting import readable_verdicts, to_html, verdicts_caption
+from bowlab.study.style import Look, figure_files, pixels_across
+from bowlab.study.typesetting import as_shown, readable_verdicts, to_html, verdicts_caption
 
 
 def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
@@ -21,14 +21,16 @@ def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
         (png,) = figure_files("", thing, Look(), ["png"], dpi=130).values()
         show_picture(png, caption, thing)
     else:
-        _emit({"text/html": to_html(thing), "text/plain": thing.to_string(index=False)})
+        _emit(
+            {"text/html": to_html(thing), "text/plain": thing.map(as_shown).to_string(index=False)}
+        )
         _show_caption(caption)
 
 
 def show_picture(png: bytes, caption: str, figure: Figure | None = None) -> None:
     if figure and (pyplot := sys.modules.get("matplotlib.pyplot")):
         pyplot.close(figure)  # or Jupyter would show it a second time
-    inches = figure.get_figwidth() if figure else int.from_bytes(png[16:20]) / 200
+    inches = figure.get_figwidth() if figure else pixels_across(png) / 200
     if get_ipython():
         forms = {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
         display(forms, raw=True, metadata={"image/png": {"width": round(110 * inches)}})
@@ -49,16 +51,17 @@ def _emit(forms: dict[str, str]) -> None:
 
 
 def show_published(name: str, *figures: str) -> None:
-    """The published run of one of our notebooks: these figures, or its first, and its verdicts."""
+    """Our full run of one of our notebooks: these figures, or its first, and its verdicts."""
     if not (DATA / "results" / name).is_dir():
-        print(f"No run of {name} has been published.")
+        print(f"bowlab comes with no full run of {name}.")
         return
     run = read_run(DATA / "results" / name)
-    for figure in figures or run.names("figures")[:1]:
+    saved = [key.removeprefix("figures/") for key in run.record["captions"] if "figures/" in key]
+    for figure in figures or saved[:1]:
         caption = run.record["captions"][f"figures/{figure}"]
-        show_picture((FIGURES / f"{figure}.png").read_bytes(), f"Published run. {caption}")
+        show_picture((FIGURES / f"{figure}.png").read_bytes(), f"Our full run. {caption}")
     verdicts = run.table("verdicts")
     for claim, rows in verdicts.groupby("claim", sort=False):
         tally = ", ".join(f"{n} {verdict}" for verdict, n in rows.verdict.value_counts().items())
         print(f"{claim}: {tally if len(rows) > 1 else rows.verdict.iloc[0]}")
-    show(readable_verdicts(verdicts), f"Published run. {verdicts_caption(verdicts)}")
+    show(readable_verdicts(verdicts), f"Our full run. {verdicts_caption(verdicts)}")

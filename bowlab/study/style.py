@@ -19,14 +19,17 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodFormatter
 
 from bowlab.core.errors import InputError, check_choice, check_positive, check_switch, warn
+from bowlab.core.parts import part_name
 from bowlab.study.origins import recorded
-from bowlab.study.typesetting import write_beside
+from bowlab.study.typesetting import as_shown, write_beside
 
 COLOURS = ["#1f5fa8", "#c8372d", "#2a8a57", "#8355a8", "#c88a12", "#222222", "#1a9aa8", "#8a5a3c"]
 GREYS = ["#000000", "#666666", "#333333", "#808080", "#4d4d4d"]
 RED, GREY = COLOURS[1], "#8c8c8c"
 MARKERS = "o^sDvP<X>*"
 WIDTH, FONT_SIZE = 7.0, 8.5  # inches (the text width of a two-column page), and points
+_ALONE = r"(?<![\w./\\-]){}(?![\w/\\-]|\.\w)"  # so not in a path or in a longer name
+_IN_A_NAMES_PLACE = r"(?:^|(?<=from )|(?<= on )|(?<=− )){}(?=\.?$|[,:;.] | \(| words)"
 _NO_GLYPH = "Glyph .* missing from|Matplotlib currently does not support"
 _NO_DATES: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
@@ -77,10 +80,20 @@ class Look:
             raise InputError(f"names must map text to text, not {self.names!r}. Quote numbers.")
 
     def name(self, text: object) -> str:
-        """`text`, with each whole name in it replaced by its display name."""
-        names = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
-        whole = rf"(?<![\w-])({names})(?![\w-])"
-        return re.sub(whole, lambda m: self.names[m[1]], str(text)) if names else str(text)
+        """The display name of `text`; or `text`, with display names where it surely holds names.
+
+        One such as "scenes15" counts wherever it stands alone. An ordinary word counts only in a
+        name's place, as in "words from photos". A number is never sought in a longer text.
+        """
+        if (text := str(as_shown(text))) in self.names:
+            return self.names[text]
+        forms = []
+        for name in sorted(self.names, key=len, reverse=True):
+            if re.search(r"[^\W\d_]", name) and re.search(r"[\d_-]", name):
+                forms.append(_ALONE.format(re.escape(name)))
+            elif not re.search(r"\d", name):
+                forms.append(_IN_A_NAMES_PLACE.format(re.escape(name)))
+        return re.sub("|".join(forms), lambda m: self.names[m[0]], text) if forms else text
 
     def series(self, index: int) -> dict[str, Any]:
         """Matplotlib's keywords for a colour and marker that also differ from others' in print."""
@@ -95,7 +108,7 @@ class Look:
     @property
     def _rc(self) -> dict[Any, Any]:
         return {
-            "font.family": [self.font or "sans-serif"],
+            "font.family": [*filter(None, [self.font]), "sans-serif"],  # for what the first lacks
             "font.size": self.font_size,
             "axes.titlesize": "medium",
             "axes.spines.top": False,
@@ -126,10 +139,16 @@ def styled(draw: Callable[[Any, Look], Figure]) -> Callable[..., Figure]:
         with mpl.rc_context((look := look or Look())._rc), warnings.catch_warnings():
             warnings.filterwarnings("ignore", _NO_GLYPH)  # saving it will say so
             figure = draw(results, look)
+        if not isinstance(figure, Figure):
+            raise InputError(f"{part_name(draw)} must return its matplotlib Figure.")
         figure.set_figheight(look.height or figure.get_figheight())
         return figure
 
     return drawn
+
+
+def pixels_across(png: bytes) -> int:
+    return int.from_bytes(png[16:20])
 
 
 def figure_files(

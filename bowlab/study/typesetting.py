@@ -5,69 +5,67 @@ import re
 from collections.abc import Mapping, Sequence
 from html import unescape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bowlab.core.errors import InputError, check_integer, suggestion
 from bowlab.core.files import atomically
+from bowlab.core.parts import part_name
 from bowlab.core.text import for_latex, for_markdown, for_spreadsheet
+from bowlab.study.judging import UNITLESS
 
 Columns = Sequence[str] | Mapping[str, str] | None
-OURS = "ours (95% interval)"
 _WIDEST = 26  # characters; a longer LaTeX column wraps
+_FORMS = {"correlation": ".3f", "ratio": ".2f"}  # by unit; all others are signed
 
 
 def readable_verdicts(verdicts: pd.DataFrame) -> pd.DataFrame:
-    table = verdicts[[name for name in ("dataset", "claim", "quantity") if verdicts[name].any()]]
-    if verdicts.published.notna().any():
-        known = ("" if np.isnan(value) else f"{value:+.2f}" for value in verdicts.published)
-        table = table.assign(published=[text.replace("-", "−") for text in known])
-    rows = [row for _, row in verdicts.iterrows()]
-    table = table.assign(**{OURS: [_estimate(row) for row in rows]}, verdict=verdicts.verdict)
-    remarks = [_remarks(row) for row in rows] if "primary" in verdicts else []
-    return table.assign(remarks=remarks) if any(remarks) else table
+    """A table from `judge` as text, without the columns that are blank."""
+    table = pd.DataFrame(map(_readable, verdicts.to_dict("records")))
+    return table.loc[:, (table != "").any()]
 
 
-def _number(row: pd.Series, column: str) -> str:
-    form = "+.2f"
-    if row.quantity.startswith(("correlation", "ratio")):
-        form = ".3f" if row.quantity.startswith("correlation") else ".2f"
-    if 0 < row[["estimate", "low", "high"]].abs().max() < 0.05:  # two decimals would hide it
-        form = "+.2g"
-    return f"{row[column]:{form}}".replace("-", "−")
-
-
-def _estimate(row: pd.Series) -> str:
-    ends = (
-        "no interval" if np.isnan(row.low) else f"{_number(row, 'low')} to {_number(row, 'high')}"
-    )
-    return f"{_number(row, 'estimate')} ({ends})"
-
-
-def _remarks(row: pd.Series) -> str:
-    remarks = ["primary"] if row.primary else []
-    if pd.notna(row.p_holm):
-        remarks.append("Holm p < 0.001" if row.p_holm < 0.001 else f"Holm p = {row.p_holm:.3f}")
-    if pd.notna(row.bound):
-        limit = "at most" if row.bound >= row.estimate else "no lower than"
-        remarks.append(f"{limit} {_number(row, 'bound')}")
-    if pd.notna(row.excludes_published):
+def _readable(row: Mapping[Any, Any]) -> dict[str, str]:
+    estimate, low, high, bound = (number(row, n) for n in ("estimate", "low", "high", "bound"))
+    remarks = ["primary"] if row["primary"] else []
+    if pd.notna(p := row["p_holm"]):
+        remarks.append("Holm p < 0.001" if p < 0.001 else f"Holm p = {p:.3f}")
+    if bound:
         remarks.append(
-            f"{'excludes' if row.excludes_published else 'includes'} the published value"
+            f"{'at most' if row['bound'] >= row['estimate'] else 'no lower than'} {bound}"
         )
-    return "; ".join(filter(None, [*remarks, row.note]))
+    if pd.notna(excludes := row["excludes_published"]):
+        remarks.append(f"{'excludes' if excludes else 'includes'} the published value")
+    ends = f"{low} to {high}" if low else "no interval"
+    return {name: row[name] for name in ("dataset", "claim", "quantity")} | {
+        "published": _written(row["published"], "+.2f"),
+        "ours (95% interval)": f"{estimate} ({ends})".lstrip(),
+        "verdict": row["verdict"],
+        "remarks": "; ".join(filter(None, [*remarks, row["note"]])),
+    }
+
+
+def number(row: Mapping[Any, Any], column: str) -> str:
+    """One of a verdict's numbers, in the form that suits its unit."""
+    is_tiny = 0 < max(abs(row[name]) for name in ("estimate", "low", "high")) < 0.05
+    return _written(row[column], "+.2g" if is_tiny else _FORMS.get(row["unit"], "+.2f"))
+
+
+def _written(value: Any, form: str) -> str:
+    return "" if np.isnan(value) else f"{value:{form}}".replace("-", "−")
 
 
 def verdicts_caption(verdicts: pd.DataFrame) -> str:
-    first = verdicts.iloc[0]
-    caption = f"Intervals are over {first.varies}, and hold for these images only."
-    if (unit := first.get("unit", "points")) == "points":  # version 1 knew no other
-        alike = ", and ≈ means within one point" * bool(verdicts.claim.str.contains("≈").any())
-        caption += f" Differences are in percentage points{alike}."
-    elif unit:
-        caption += f" Differences are in {unit}."
-    if adjusted := verdicts.p_holm.count() if "p_holm" in verdicts else 0:
+    caption = f"Intervals are over {verdicts.varies.iloc[0]}, and hold for these images only."
+    if units := [unit for unit in verdicts.unit.unique() if unit and unit not in UNITLESS]:
+        named = " or ".join("percentage points" if unit == "points" else unit for unit in units)
+        alike = verdicts[verdicts.claim.str.contains("≈")]
+        regions = set(zip(alike.above, alike.below, alike.unit, strict=True))
+        meaning = ", and ≈ means within one point" if regions == {(-1, 1, "points")} else ""
+        caption += f" Differences are in {named}{meaning}."
+    if adjusted := verdicts.p_holm.count():
         caption += (
             f" Verdicts that are not primary are adjusted for their number ({adjusted}) by Holm's "
             "rule; intervals are not."
@@ -87,13 +85,8 @@ def for_reading(table: pd.DataFrame, columns: Columns, digits: int | None) -> pd
     if digits is None:
         return table
     check_integer("digits", digits, minimum=0)
-
-    def rounded(cell: object) -> object:
-        if not isinstance(cell, float | np.floating):
-            return cell
-        return "" if np.isnan(cell) else f"{cell:z.{digits}f}".replace("-", "−")
-
-    return table.map(rounded)
+    form = f"z.{digits}f"
+    return table.map(lambda c: _written(c, form) if isinstance(c, float | np.floating) else c)
 
 
 def save_table(
@@ -128,8 +121,14 @@ def table_files(name: str, table: pd.DataFrame, caption: str) -> dict[str, bytes
     }
 
 
+def as_shown(cell: Any) -> Any:
+    """A function, such as a user's rule, goes by its name."""
+    return part_name(cell) if callable(cell) else cell
+
+
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    return [[str(cell) for cell in row] for row in [table.columns, *table.to_numpy(object)]]
+    rows = [table.columns, *table.to_numpy(object)]
+    return [[str(as_shown(cell)) for cell in row] for row in rows]
 
 
 def to_markdown(table: pd.DataFrame, caption: str) -> str:
@@ -169,9 +168,14 @@ def to_latex(table: pd.DataFrame, caption: str) -> str:
 
 
 def to_html(table: pd.DataFrame) -> str:
+    table = table.map(as_shown).rename(columns=as_shown)
     with pd.option_context("display.max_colwidth", None):
         return str(table.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore"))
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    return str(table.map(for_spreadsheet).to_csv(index=False, lineterminator="\n")).encode()
+    cells = table.copy(deep=False)
+    for place, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):  # a million numbers need no look
+            cells.isetitem(place, table.iloc[:, place].map(as_shown).map(for_spreadsheet))
+    return str(cells.to_csv(index=False, lineterminator="\n")).encode()

@@ -18,7 +18,7 @@ from bowlab.experiments import (
     learnt_descriptors,
     score_correlation,
 )
-from bowlab.study import Claim, claim_plot, crossed_interval, pictures
+from bowlab.study import Claim, Look, claim_plot, crossed_interval, pictures
 
 
 def rows_of(name, table="results"):
@@ -186,6 +186,35 @@ def test_confusion():
     axes = explore.confusion(counts).axes[0]
     assert labels(axes) == ["b", "a"]
     assert axes.collections[0].get_array().ravel().tolist() == [75, 25, 0, 100]
+
+
+def confusions(names):
+    counts = 9 * np.eye(len(names), dtype=int)
+    counts[3, 1], counts[0, 2] = 5, 2
+    table = pd.DataFrame(counts, names, names).stack()
+    return table.rename_axis(["true", "predicted"]).reset_index(name="images")
+
+
+def test_of_many_classes_the_commonest_confusions_are_drawn():
+    counts = confusions([str(number) for number in range(200)])
+    (axes,) = explore.confusion(counts, Look(names={"0": "Bedroom"})).axes
+    assert labels(axes) == ["3 → 1", "Bedroom → 2"]
+    assert [bar.get_width() for bar in axes.patches] == [5, 2]
+    flawless = explore.confusion(counts[counts["true"] == counts.predicted])
+    assert (len(flawless.axes[0].patches), flawless.get_suptitle()) == (0, "No class was confused")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("width", "n"), [(7, 4), (7, 15), (3.4, 4), (3.4, 15)])
+def test_long_class_names_leave_room_to_draw(width, n):
+    names = [
+        f"{number} scratches across a rolled steel strip".ljust(40, "s") for number in range(n)
+    ]
+    figure = explore.confusion(confusions(names), Look(width=width))
+    figure.get_layout_engine().execute(figure)
+    assert figure.axes[0].get_position().width * figure.get_figwidth() > 0.8
+    assert figure.get_figwidth() <= width and figure.get_figheight() <= 9
+    assert names[3].replace(" ", "") in "".join("".join(labels(figure.axes[0])).split())
 
 
 def test_a_claim_is_drawn_with_its_region():

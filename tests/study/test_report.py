@@ -4,17 +4,20 @@ import shutil
 import subprocess
 from urllib.parse import unquote
 
+import matplotlib
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from helpers import ROOT, run_cells
+from helpers import ROOT, notebook_path, run_cells, run_record
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 from scipy import stats
 
 from bowlab import InputError, InputWarning
+from bowlab.commands.cli import main
 from bowlab.experiments import codebook_diversity, cross_dataset
 from bowlab.study import (
     Claim,
@@ -25,31 +28,86 @@ from bowlab.study import (
     judge,
     mean_table,
     save_figure,
+    style,
+    styled,
 )
-from bowlab.study.saved import find_runs
-from bowlab.study.sections import Section, questions
-from bowlab.study.style import figure_files
+from bowlab.study import report as report_module
+from bowlab.study.saved import find_pools, read_run
+from bowlab.study.style import figure_files, pixels_across
 
 PUBLISHED = ROOT / "data/results"
 VERSION_1 = ROOT / "tests/fixtures/results-v1"
-ODD_NAME = r"<b>$5 & 10%</b> \bye_#1"
+VERSION_2 = ROOT / "tests/fixtures/results-0.2.0"
+ODD_NAME = r"<b>$&%\x_#$"
+
+
+def page_of(files):
+    return BeautifulSoup(files["index.html"], "html.parser")
+
+
+def words(element):
+    return " ".join(element.text.split())
+
+
+def is_clipped(figure):
+    drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.005)
+    return not (page.contains(*drawn.min) and page.contains(*drawn.max))
+
+
+def unfit(figure):
+    """What keeps a figure that was laid out from being printed."""
+    faults = {
+        "clipped": is_clipped(figure),
+        "taller than a page's text": figure.get_figheight() > 9,
+        "small text": min(text.get_fontsize() for text in figure.findobj(Text)) < 6,
+    }
+    return [fault for fault, found in faults.items() if found]
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """A report's figures by name. Each is drawn, but its files are blank: they take the time."""
+    figures = {}
+
+    def keep(name, figure, look):
+        figures[name] = figure
+        return {f"figures/{name}.{suffix}": bytes(20) for suffix in ("pdf", "svg", "png")}
+
+    monkeypatch.setattr(report_module, "figure_files", keep)
+    return figures
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    """The published run, as for one column of a printed page."""
-    from bowlab.commands.cli import main
+def column(tmp_path_factory):
+    """Our full run, as for one column of a printed page: its folder, and each figure's faults."""
+    out, faults = tmp_path_factory.mktemp("report"), {}
 
-    out = tmp_path_factory.mktemp("report")
-    options = ["--width", "3.4", "--greyscale", "--name", "scenes15", ODD_NAME]
-    assert main(["report", "--out", str(out), *options]) == 0
-    return out / "report"
+    def render(name, figure, look):
+        files = figure_files(name, figure, look, ["pdf", "png"], dpi=50)
+        with matplotlib.rc_context(look._rc):
+            faults[name] = unfit(figure)
+        return {f"figures/{name}.svg": b""} | files
+
+    options = ["--width", "3.4", "--font-size", "8", "--greyscale", "--name", "scenes15", ODD_NAME]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report_module, "figure_files", render)
+        assert main(["report", "--out", str(out), *options]) == 0
+    return out / "report", faults
 
 
-def test_the_page_is_whole_and_names_stay_text(report):
-    page = BeautifulSoup((report / "index.html").read_bytes(), "html.parser")
-    asked = [question for name, question in questions().items() if (PUBLISHED / name).exists()]
-    assert [h2.text for h2 in page("h2")] == [*asked, "Methods"]
+@pytest.fixture(scope="module")
+def report(column):
+    return column[0]
+
+
+@pytest.fixture(scope="module")
+def page(report):
+    return BeautifulSoup((report / "index.html").read_bytes(), "html.parser")
+
+
+def test_the_page_is_whole_and_names_stay_text(report, page):
+    asked = [pool.record["question"] for pool in find_pools([PUBLISHED])]
+    assert [h3.text for h3 in page("h3")] == 2 * asked
     assert len(page("img")) == len(list(report.glob("figures/*.pdf"))) >= len(asked) > 0
     assert all(image["src"].startswith("data:") for image in page("img"))
     assert not page(["script", "link", "b"])
@@ -58,32 +116,61 @@ def test_the_page_is_whole_and_names_stay_text(report):
     assert len(links) > 4 * len(page("img"))
     assert len(list(report.glob("tables/*.csv"))) == len(page("table")) > 0
     assert {to.rpartition(".")[2] for to in links} >= {"pdf", "svg", "tex", "csv"}
-    assert len(page.ol("strong")) == Report().claims.primary.sum() > 0
-    assert "not claimed in the paper's text" in page.ol.text
     assert ODD_NAME in page.text
     assert "scenes15" not in page.text
 
 
-def test_figures_are_fit_for_print(report):
+def test_a_newcomer_can_read_the_page(page):
+    assert [cite.text[:9] for cite in page("cite")] == ["Diversity", "Are Visua"]
+    assert [h2.text for h2 in page("h2")][:3] == [
+        "The ensemble paper's questions",
+        "The dictionary paper's questions",
+        "Further questions",
+    ]
+    answers = [words(verdict.parent) for verdict in page("strong")]
+    primary = Report().claims.query("primary")
+    assert len(answers) == len(primary) > 0
+    first = primary.iloc[0]
+    said = f"is {first.estimate:+.2f} points (95% interval {first.low:+.2f} to {first.high:+.2f})."
+    assert f"{said} Verdict: {first.verdict}." in answers[0]
+    assert any("not claimed in the" in answer for answer in answers)
+    unitless = [
+        answer for answer in answers if re.search("Measured as.* (correlation|ratio)", answer)
+    ]
+    assert unitless and not any("points" in answer for answer in unitless)
+    assert [claim.text for claim in page(class_="claim") if re.search("[<>≈]", claim.text)] == []
+    for title in [image["alt"] for image in page("img")] + [one.text for one in page("summary")]:
+        assert len(title.split()) > 3 and "_" not in title
+    assert {"DSC", "F1", "stand-in"} <= {term.text for term in page("dt")}
+    assert "demo data" not in page.text
+
+
+@pytest.mark.parametrize("pool", find_pools([VERSION_2]), ids=lambda pool: pool.name)
+def test_our_claims_state_the_units_that_older_folders_are_given(pool):
+    if maker := report_module._our_maker(pool, "tables/verdicts"):
+        units = maker(pool.rows("results")).unit
+        assert units.tolist() == pool.rows("verdicts").unit.tolist()
+    else:
+        assert pool.name in ("evaluate", "own_experiment")
+
+
+def test_figures_are_fit_for_print(column):
+    report, faults = column
+    assert faults and {name: found for name, found in faults.items() if found} == {}
     for path in report.glob("figures/*.pdf"):
         assert b"/FontFile2" in path.read_bytes()
         assert b"/Type3" not in path.read_bytes()
         picture = np.array(Image.open(path.with_suffix(".png")).convert("RGB"))
-        assert picture.shape[1] == 3.4 * 200
+        assert picture.shape[1] == 3.4 * 50
         assert np.ptp(picture, axis=2).max() == 0, path.name
 
 
-@pytest.mark.parametrize("look", [Look(), Look(width=3.4, font_size=8)], ids=["page", "column"])
-def test_no_text_is_clipped(look):
-    for run in find_runs(PUBLISHED):
-        for key in (key for key in run.record["captions"] if key.startswith("figures/")):
-            name, section = key.removeprefix("figures/"), Section([run], "", "")
-            figure = section.make(key, section.maker(key, {"figures": {}}), look)
-            figure_files(name, figure, look)
-            drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.005)
-            assert page.contains(*drawn.min) and page.contains(*drawn.max), name
-            assert figure.get_figheight() <= 9, name  # a page's text, in inches
-            assert min(text.get_fontsize() for text in figure.findobj(Text)) >= 6, name
+def test_figures_fit_a_whole_page(unrendered):
+    assert Report().files and unrendered
+    for name, figure in unrendered.items():
+        with matplotlib.rc_context(style.STYLE):
+            figure.get_layout_engine().execute(figure)
+            assert unfit(figure) == [], name
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -99,18 +186,18 @@ def test_everything_compiles_in_latex(report, tmp_path):
     assert done.returncode == 0, done.stdout[-1000:]
 
 
-def test_a_version_1_folder_opens_whole():
+def test_a_version_1_folder_opens_whole(unrendered):
     saved = pd.read_csv(VERSION_1 / "class_count/verdicts.csv")
     report = Report(VERSION_1)
     assert np.allclose(report.claims[["estimate", "low"]], saved[["estimate", "low"]])
     assert {"figures/class_count.pdf", "tables/class_count.tex"} <= set(report.files)
-    assert re.search(r"demo-objects \(demo data\).*n_words = 20", report.methods)
+    assert re.search(r"size of 20 words.*demo-objects \(demo data\)", report.methods)
 
 
 @pytest.mark.parametrize(
     "folder", sorted(ROOT.glob("tests/fixtures/published-0.1.0/*")), ids=lambda folder: folder.name
 )
-def test_version_1_rows_that_lack_todays_columns_are_redrawn(folder):
+def test_version_1_rows_that_lack_todays_columns_are_redrawn(folder, unrendered):
     report, record = Report(folder), json.loads((folder / "run.json").read_bytes())
     made = {name.rpartition(".")[0].replace(f"{folder.name}_verd", "verd") for name in report.files}
     assert set(record["captions"]) <= made
@@ -123,6 +210,145 @@ def test_a_version_2_folder_opens_whole():
     assert report.claims[["claim", "verdict"]].values.tolist() == [["above a tenth", "supported"]]
     assert int.from_bytes(report.files["figures/curve.png"][16:20]) == 680
     assert b"A table of one's own." in report.files["tables/head.md"]
+
+
+@pytest.mark.filterwarnings("error::bowlab.InputWarning")
+@pytest.mark.parametrize("folder", sorted(VERSION_2.iterdir()), ids=lambda folder: folder.name)
+def test_the_folders_of_release_0_2_open_whole(folder, unrendered):
+    report, record = Report(folder), json.loads((folder / "run.json").read_bytes())
+    files = {name.replace(f"{folder.name}_verd", "verd"): one for name, one in report.files.items()}
+    assert set(record["captions"]) <= {name.rpartition(".")[0] for name in files}
+    for path in [*folder.glob("tables/*"), *folder.glob("figures/*")]:
+        assert files[path.relative_to(folder).as_posix()] == path.read_bytes(), path
+    assert page_of(files).h3.text.endswith("?")
+    assert all(note.split("\n")[0] in page_of(files).text for note in record["notes"])
+    assert len(gather(folder)) == len(pd.read_csv(folder / "results.csv"))
+
+
+def test_a_second_report_keeps_the_first(tmp_path):
+    other = shutil.copytree(VERSION_2 / "evaluate", tmp_path / "other/evaluate")
+    (other / "run.json").write_text((other / "run.json").read_text("utf-8").replace("new,", "old,"))
+    for folder in (VERSION_2 / "evaluate", other, other):
+        assert Report(folder).save(tmp_path / "out") == tmp_path / "out/report"
+    pages = {
+        path.parent.name: path.read_text("utf-8") for path in tmp_path.glob("out/*/index.html")
+    }
+    assert {name: "old, 15" in text for name, text in pages.items()} == {
+        "report": True,
+        "report.1": False,
+    }
+
+
+def test_so_does_the_report_notebook(tmp_path):
+    for name in ("first", "second"):
+        Study(name, out=tmp_path / "runs").finish(pd.DataFrame({"a": [1]}))
+        run_cells("report", results=str(tmp_path / "runs"), out=tmp_path)
+    assert "second" not in (tmp_path / "report.1/index.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("0", "Bedroom"),
+        ("accuracy 100.0% with seed 0, of 0 to 1", None),
+        ("images", "Steel"),
+        ("words from images", "words from Steel"),
+        ("images, 30 images: own − images words", "Steel, 30 images: own − Steel words"),
+        ("it holds for these images only", None),
+        ("Of set_2 and set_2.", "Of Two and Two."),
+        ("data/set_2/a.png, set_2.csv, set_2-b, set_20, C:\\set_2", None),
+    ],
+)
+def test_a_display_name_replaces_a_whole_name(text, expected):
+    look = Look(names={"0": "Bedroom", "images": "Steel", "set_2": "Two"})
+    assert look.name(text) == (expected or text)
+
+
+def test_a_display_name_leaves_numbers_paths_and_other_names(tmp_path):
+    study = Study("mine", out=tmp_path, folder="data/0/a", seed=0)
+    table = pd.DataFrame(
+        {"class": ["0", "a, b", "a"], "missed": [0, 1, 0], "F1": [100.0, 0.0, 0.5]}
+    )
+    study.table("classes", table, "At a level of 100.0, with seed 0.")
+    study.finish(table)
+    report = Report(tmp_path, Look(names={"0": "Bedroom", "a": "Attic"}))
+    assert report.files["tables/classes.csv"].decode().splitlines()[1:] == [
+        "Bedroom,0,100.0",
+        '"a, b",1,0.0',
+        "Attic,0,0.5",
+    ]
+    assert b"At a level of 100.0, with seed 0." in report.files["tables/classes.tex"]
+    assert "with seed 0. It was given folder = data/0/a." in report.methods
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_a_font_lacks_comes_from_the_usual_one():
+    look = Look(font="STIXSizeOneSym")  # like many a Chinese font, it has no digits
+    figure_files("digits", styled(own_figure)(dictionary_rows(0), look), look, ["png"])
+
+
+def test_a_users_rule_is_shown_by_its_name(tmp_path, capsys):
+    study, table = Study("mine", out=tmp_path), pd.DataFrame({"rule": ["mean", words], "f1": 1})
+    study.table("rules", table, "")
+    study.finish(table)
+    assert gather(tmp_path).rule.tolist() == ["mean", "words"]
+    assert "| words |" in (tmp_path / "mine/tables/rules.md").read_text("utf-8")
+    assert "<function" not in capsys.readouterr().out
+    assert Look().name(words) == "words"
+
+
+def test_the_page_tells_the_question_the_split_and_the_notes(tmp_path):
+    Study("mine", out=tmp_path).finish(pd.DataFrame({"a": [1]}))
+    facts = {"images": 1344, "classes": 2, "fingerprint": "f", "split": "in 592 groups"}
+    record = read_run(tmp_path / "mine").record | {"question": "Is <b> bold?", "notes": ["<i>"]}
+    record |= {"format_version": 3, "datasets": {"parts": facts | {"left_out": "12 copies"}}}
+    (tmp_path / "mine/run.json").write_text(json.dumps(record))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bowlab.study.saved.FORMAT_VERSION", 3)
+        page = page_of(Report(tmp_path).files)
+    assert (page.h3.text, page.find(class_="note").text) == ("Is <b> bold?", "Note: <i>")
+    assert "1,344 images in 2 classes, and was split in 592 groups" in page.text
+    assert "Left out: 12 copies." in page.text
+    assert "paper" not in page.text
+
+
+def test_own_experiment_measures_every_dataset_and_its_figure_is_redrawn(
+    tmp_path, monkeypatch, cli
+):
+    small = {"max_images": 42, "word_counts": [2, 4], "n_runs": 1}
+    both = ["demo-textures", "demo-objects"]
+    results = run_cells("own_experiment", datasets=both, out=tmp_path / "sweep", **small)["results"]
+    assert results.dataset.unique().tolist() == both
+    cells = nbformat.read(notebook_path("own_experiment"), 4).cells
+    (source,) = (cell.source for cell in cells if "def draw" in cell.source)
+    (tmp_path / "my_figures.py").write_text(source, "utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    look = "--width", "3.4", "--name", "demo-objects", "Things"
+    code, _, said = cli("report", "sweep", "--figure", "words", "my_figures:draw", *look)
+    assert (code, said) == (0, "")
+    assert pixels_across((tmp_path / "results/report/figures/words.png").read_bytes()) == 680
+    assert "Things (demo data)" in (tmp_path / "results/report/figures/words.svg").read_text(
+        "utf-8"
+    )
+    for name, function, message in [
+        ("word", "my_figures:draw", "Did you mean 'words'"),
+        ("words", "my_figures:drew", "cannot be found"),
+    ]:
+        code, _, said = cli("report", "sweep", "--figure", name, function)
+        assert (code, message in said) == (1, True)
+    with pytest.raises(InputError, match="must return its matplotlib Figure"):
+        Report("sweep", figures={"words": lambda results, look: None}).save()
+
+
+def test_a_users_function_gets_distinct_repeats(tmp_path, unrendered):
+    for seed in range(3):
+        study, rows = Study("mine", out=tmp_path / str(seed), seed=seed), dictionary_rows(seed)
+        study.table("head", rows.head(1), "")
+        study.finish(rows)
+    counted = {"head": lambda rows: rows.groupby("run", as_index=False).seed.nunique()}
+    table = Report(tmp_path, tables=counted).files["tables/head.csv"]
+    assert table.decode().split() == ["run,seed", *(f"{run},1" for run in range(6))]
 
 
 def test_an_earlier_run_is_named_and_left_out(tmp_path):
@@ -198,7 +424,8 @@ def own_figure(results, look=None):
 
 def save_run(out, seed=0, name="cross_dataset", draw=cross_dataset.figure, own=False, **more):
     study, rows = Study(name, out=out, seed=seed, **more), dictionary_rows(seed)
-    study.figure("cross_dataset", draw(rows), "A figure.")
+    if draw:
+        study.figure("cross_dataset", draw(rows), "A figure.")
     table = rows.head(2) if own else cross_dataset.table(rows)
     study.table("cross_dataset", table, "A table.")
     mine = judge([Claim("my claim", rows.accuracy[:3], above=0)])
@@ -244,9 +471,13 @@ def test_results_without_claims(tmp_path):
     assert "mine" in (tmp_path / "report/index.html").read_text(encoding="utf-8")
 
 
-def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path):
+def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path, unrendered):
     for seed, n_words in [(0, 20), (1, 20), (2, 20), (0, 50)]:
-        save_run(tmp_path / f"{n_words}-{seed}", seed, n_words=n_words)
+        folder = save_run(tmp_path / f"{n_words}-{seed}", seed, draw=None, n_words=n_words)
+        record = run_record(folder)  # as if it had drawn our figure, which takes the time
+        record["captions"]["figures/cross_dataset"] = "A figure."
+        record["made_by"]["figures/cross_dataset"] = "cross_dataset.figure"
+        (folder / "run.json").write_text(json.dumps(record))
     report = Report(tmp_path)
     assert report.claims.folder.unique().tolist() == ["20-0_cross_dataset", "50-0_cross_dataset"]
     rows = pd.concat(dictionary_rows(seed).assign(seed=seed) for seed in range(3))
@@ -260,6 +491,8 @@ def test_a_sweep_pools_seeds_and_keeps_the_rest_apart(tmp_path):
 
     nine = f"{means['a'].mean():.1f} ± {stats.sem(means['a']) * stats.t.ppf(0.975, 8):.1f}"
     assert nine in report.files["tables/20-0_cross_dataset_cross_dataset.md"].decode()
+    pooled = unrendered["20-0_cross_dataset_cross_dataset"].axes[0].containers[0][0]
+    assert pooled.get_ydata()[0] == pytest.approx(means["a"].mean())
     assert b"(n_words = 50)" in report.files["index.html"]
     sweep = gather(tmp_path)
     assert cross_dataset.table(sweep[sweep.n_words == 20]).iloc[0, 3] == nine

@@ -236,3 +236,24 @@ def test_resampled_intervals_cover_the_gain_on_new_images():
         ]:
             found.append(low < 0 < high)
     assert np.mean(narrow) < 0.7 and 0.93 <= np.mean(wide) <= 0.98
+
+
+@pytest.mark.parametrize(
+    ("limit", "unit", "is_said"), [(1, "points", True), (3, "points", False), (1, "seconds", False)]
+)
+def test_the_caption_says_within_one_point_only_where_it_is_so(limit, unit, is_said):
+    table = judge([Claim("a ≈ b", [0.1, 0.2], above=-limit, below=limit)], unit=unit)
+    assert ("within one point" in verdicts_caption(table)) == is_said
+
+
+def test_a_numbers_form_follows_its_unit_and_not_its_words():
+    claims = [
+        Claim("a", Interval(0.5, 0.25, 0.75), above=0, quantity="correlation, of a sort"),
+        Claim("b", Interval(0.5, 0.25, 0.75), above=0, unit="correlation"),
+        Claim("c", Interval(0.5, 0.25, 0.75), above=0, unit="ratio"),
+    ]
+    assert readable_verdicts(judge(claims, unit="points"))["ours (95% interval)"].tolist() == [
+        "+0.50 (+0.25 to +0.75)",
+        "0.500 (0.250 to 0.750)",
+        "0.50 (0.25 to 0.75)",
+    ]
