@@ -21,18 +21,7 @@ _COMPARED = "diversity", "control", "size", "size control"
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
-    rows = study.pool_seeds(results, ["dataset", "experiment", "ensemble", "n_members"])
-    if "baseline" in rows:
-        return rows
-    # Results from release 0.1.0 have no such column, and these names.
-    kinds = rows.ensemble[rows.experiment == "diversity"].tolist()
-    plain = "Random" if "Random" in kinds or not kinds else kinds[0]
-    baseline = pd.Series(plain, rows.index).where(rows.ensemble != plain)
-    of_split = (rows.experiment == "control") & rows.ensemble.str.contains("Split")
-    is_cost = rows.experiment == "cost"
-    timed = is_cost & rows.ensemble.isin([plain, "Split"])
-    baseline = baseline.mask(of_split, "Split").mask(is_cost).mask(timed, "One large codebook")
-    return rows.assign(baseline=baseline)
+    return study.pool_seeds(results, ["dataset", "experiment", "ensemble", "n_members"])
 
 
 def _part(rows: pd.DataFrame, *experiments: str) -> pd.DataFrame:
@@ -68,7 +57,8 @@ def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, Any]]
     if gains.shape[1] > 2:
         ranks = study.t_interval(gains.corrwith(alike, axis=1, method="spearman"), within=(-1, 1))
         quantity = "rank correlation of gain with members' correlation"
-        yield "less alike members gain more", ranks, quantity, {"below": 0}
+        region = {"below": 0, "unit": "rank correlation"}
+        yield "less alike members gain more", ranks, quantity, region
     for name, usual in _pairs(sizes := _part(rows, "size"), gains):
         gain, quantity = _gains(sizes)[name], f"gain in micro F1, {name}"
         yield "fusion helps at other sizes", gain, quantity, BETTER
@@ -77,7 +67,7 @@ def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Any, str, dict[str, Any]]
         seconds = study.side_by_side(timed, "ensemble", "seconds")
         for a, b in _pairs(timed, seconds):
             ratio, quantity = seconds[a] / seconds[b], f"ratio of training times, {a} / {b}"
-            yield "the ensemble costs less to train", ratio, quantity, {"below": 1}
+            yield "the ensemble costs less to train", ratio, quantity, {"below": 1, "unit": "ratio"}
 
 
 @recorded

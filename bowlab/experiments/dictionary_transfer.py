@@ -51,6 +51,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                 ranks = rank_correlation(rows[["loss", measure]])
                 quantity = f"rank correlation of {measure} with loss, {scope}"
                 facts = about(target, *rows.source) | {"primary": scope == "no noise"}
+                facts["unit"] = "rank correlation"
                 claims.append(Claim(text, ranks, quantity=quantity, **region, **facts))
     varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
     return study.judge(claims, varies, "points")

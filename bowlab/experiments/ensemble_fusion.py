@@ -23,7 +23,7 @@ def _named(results: pd.DataFrame) -> pd.DataFrame:
     usual = {("random", "single"): SINGLE, ("none", "prior"): PRIOR}
     methods = [
         usual.get((sampling, rule), f"{str(sampling).capitalize()}, {_RULES.get(rule, rule)}")
-        for sampling, rule in zip(rows.sampling, rows.rule, strict=True)
+        for sampling, rule in zip(rows.sampling, rows.rule.map(Look().name), strict=True)
     ]
     return rows.assign(method=methods)
 

@@ -73,7 +73,8 @@ def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Interval, str, dict[str, 
             yield text, _interval(own, measure, foreign), quantity, region
     if rows.source.nunique() > 1 and (ranks := _agreement(rows)):
         quantity = "rank correlation of the losses in accuracy and in retrieval mAP"
-        yield "retrieval agrees with classification", ranks, quantity, BETTER
+        region = BETTER | {"unit": "rank correlation"}
+        yield "retrieval agrees with classification", ranks, quantity, region
     own = rows[(rows.descriptor == last) & (rows.source == rows.target)]
     kinds = (_by(own[own.experiment == kind], "method").items() for kind in ("words", "control"))
     for ((a,), words), ((b,), control) in product(*kinds):

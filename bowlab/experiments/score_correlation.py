@@ -33,6 +33,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         Claim(
             "members' scores correlate above 0.8",
             study.t_interval(rows.groupby("run").correlation.mean(), within=(-1, 1)),
+            unit="correlation",
             above=0.8,
             quantity=f"correlation per concept, {members.removeprefix('both ')} members",
             **about(dataset, ensemble_study=True),

@@ -41,8 +41,10 @@ class SavedRun:
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {path} ({error}). Run its notebook again.") from None
         table = table.fillna(dict.fromkeys(texts, "")).map(from_spreadsheet)
-        is_old = self.record["format_version"] < 3
-        return _upgraded_verdicts(table) if is_old and texts and "quantity" in table else table
+        version = self.record["format_version"]
+        if version < 2 and {"experiment", "ensemble"} <= set(table) and "baseline" not in table:
+            return _with_baselines(table)
+        return _upgraded_verdicts(table) if version < 3 and texts and "quantity" in table else table
 
     def _inside(self, name: str) -> Path:
         if Path(name).anchor or ".." in Path(name).parts:
@@ -89,6 +91,18 @@ def _makers_of_version_1(folder: Path, record: dict[str, Any]) -> dict[str, str]
         if not notebook or f"{kind}.{name}(".encode() in notebook.read_bytes():
             makers[key] = maker
     return makers
+
+
+def _with_baselines(rows: pd.DataFrame) -> pd.DataFrame:
+    """In version 1 of `codebook_diversity`, an ensemble's name told what it was compared with."""
+    kinds = rows.ensemble[rows.experiment == "diversity"].tolist()
+    plain = "Random" if "Random" in kinds or not kinds else kinds[0]
+    baseline = pd.Series(plain, rows.index).where(rows.ensemble != plain)
+    of_split = (rows.experiment == "control") & rows.ensemble.str.contains("Split")
+    is_cost = rows.experiment == "cost"
+    timed = is_cost & rows.ensemble.isin([plain, "Split"])
+    baseline = baseline.mask(of_split, "Split").mask(is_cost).mask(timed, "One large codebook")
+    return rows.assign(baseline=baseline)
 
 
 def _question_of_version_2(name: str) -> str | None:

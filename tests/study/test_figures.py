@@ -45,8 +45,10 @@ def labels(axes):
 
 def test_ensemble_fusion_with_a_rule_of_ones_own():
     rows = rows_of("ensemble_fusion").query("dataset == 'caltech101'")
-    rows = pd.concat([rows, rows.query("rule == 'dsc_mean'").assign(rule="max", f1_macro=0.9)])
-    f1 = rows.pivot(index="run", columns=["sampling", "rule"], values="f1_macro")
+    rows = pd.concat([rows, rows.query("rule == 'dsc_mean'").assign(rule=max, f1_macro=0.9)])
+    f1 = rows.replace({"rule": {max: "max"}}).pivot(
+        index="run", columns=["sampling", "rule"], values="f1_macro"
+    )
     micro, macro = ensemble_fusion.figure(rows).axes
     fusions = [("random", "mean"), *(("split", r) for r in ("mean", "dsc_mean", "dsc_majority"))]
     gains = f1[[*fusions, ("split", "max")]].sub(f1["random", "single"], axis=0)

@@ -37,7 +37,9 @@ def test_diversity():
     ]
     columns = ["experiment", "ensemble", "correlation", "member_f1_micro", "f1_micro", "seconds"]
     runs = [pd.DataFrame(ensembles, columns=columns).assign(run=run) for run in range(3)]
-    results = pd.concat(runs).assign(dataset="mine")
+    large = "One large codebook"
+    baselines = [None, "Random", "Random", "Random", "Split", "Random", large, large, None, None]
+    results = pd.concat(runs).assign(dataset="mine", baseline=3 * baselines)
     results[["member_f1_micro", "f1_micro"]] += 0.1 * results[["run"]].to_numpy()  # must cancel
     yes, no = "supported", "not supported"
     assert judged(codebook_diversity.verdicts(results)) == {
