@@ -66,6 +66,8 @@ def read_run(folder: Path) -> SavedRun:
         record["made_by"] = _makers_of_version_1(folder, record)
     if record["format_version"] < 3:
         record["question"] = _question_of_version_2(_own_name(folder))
+    if record["notebook"] == "evaluate" and not record.get("question"):  # a command has no title
+        record["question"] = "How well does the model do?"
     optional: dict[str, Any] = {"made_by": {}, "made_from": {}, "notes": []}
     return SavedRun(folder, dict.fromkeys(["question", "code"]) | optional | record)
 
@@ -109,7 +111,7 @@ def _question_of_version_2(name: str) -> str | None:
     if path := shipped_notebooks().get(name):
         heading = "".join(json.loads(path.read_bytes())["cells"][0]["source"]).splitlines()[0]
         return heading.lstrip("# ")
-    return "How well does the model do?" if name == "evaluate" else None
+    return None
 
 
 def _upgraded_verdicts(table: pd.DataFrame) -> pd.DataFrame:

@@ -45,8 +45,10 @@ def labels(axes):
 
 def test_ensemble_fusion_with_a_rule_of_ones_own():
     rows = rows_of("ensemble_fusion").query("dataset == 'caltech101'")
-    rows = pd.concat([rows, rows.query("rule == 'dsc_mean'").assign(rule=max, f1_macro=0.9)])
-    f1 = rows.replace({"rule": {max: "max"}}).pivot(
+    rows = pd.concat(
+        [rows, rows.query("rule == 'dsc_mean'").assign(rule=lambda _: max, f1_macro=0.9)]
+    )
+    f1 = rows.assign(rule=rows.rule.map(lambda r: "max" if r is max else r)).pivot(
         index="run", columns=["sampling", "rule"], values="f1_macro"
     )
     micro, macro = ensemble_fusion.figure(rows).axes

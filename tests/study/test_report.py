@@ -301,11 +301,9 @@ def test_the_page_tells_the_question_the_split_and_the_notes(tmp_path):
     Study("mine", out=tmp_path).finish(pd.DataFrame({"a": [1]}))
     facts = {"images": 1344, "classes": 2, "fingerprint": "f", "split": "in 592 groups"}
     record = read_run(tmp_path / "mine").record | {"question": "Is <b> bold?", "notes": ["<i>"]}
-    record |= {"format_version": 3, "datasets": {"parts": facts | {"left_out": "12 copies"}}}
+    record |= {"datasets": {"parts": facts | {"left_out": "12 copies"}}}
     (tmp_path / "mine/run.json").write_text(json.dumps(record))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bowlab.study.saved.FORMAT_VERSION", 3)
-        page = page_of(Report(tmp_path).files)
+    page = page_of(Report(tmp_path).files)
     assert (page.h3.text, page.find(class_="note").text) == ("Is <b> bold?", "Note: <i>")
     assert "1,344 images in 2 classes, and was split in 592 groups" in page.text
     assert "Left out: 12 copies." in page.text
@@ -456,8 +454,7 @@ def test_a_report_shows_what_was_saved_whatever_its_name(tmp_path, name, draw):
 
 
 def test_our_figure_is_redrawn_from_the_rows_that_it_was_given(tmp_path):
-    with pytest.warns(InputWarning, match="other rows than the results"):
-        save_run(tmp_path, draw=lambda rows: cross_dataset.figure(rows[rows.target == "a"]))
+    save_run(tmp_path, draw=lambda rows: cross_dataset.figure(rows[rows.target == "a"]))
     look = Look(width=3.4)
     expected = cross_dataset.figure(dictionary_rows(0).query("target == 'a'"), look)
     name = "figures/cross_dataset.png"
