@@ -116,8 +116,8 @@ def _question_of_version_2(name: str) -> str | None:
 
 def _upgraded_verdicts(table: pd.DataFrame) -> pd.DataFrame:
     """Before version 3 a table had one unit, and a quantity's first words gave the exceptions."""
-    added = dict.fromkeys(["p_holm", "bound", "excludes_published", "above", "below"], np.nan)
-    added |= {"primary": False, "note": "", "same_data": None, "differences": "[]"}
+    blank = dict.fromkeys(["p_holm", "bound", "excludes_published", "above", "below"], np.nan)
+    added = blank | {"primary": False, "note": "", "same_data": None, "differences": "[]"}
     table = table.assign(**{name: table.get(name, value) for name, value in added.items()})
     own = table.quantity.astype(str).str.extract("^(rank correlation|correlation|ratio)")[0]
     return table.assign(unit=own.fillna(table.get("unit", "points")))
