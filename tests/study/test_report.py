@@ -310,6 +310,15 @@ def test_the_page_tells_the_question_the_split_and_the_notes(tmp_path):
     assert "paper" not in page.text
 
 
+def test_the_methods_give_the_images_of_each_pooled_seed(tmp_path):
+    for seed in range(2):
+        Study("mine", out=tmp_path / str(seed), seed=seed, max_images=9).finish(pd.DataFrame())
+        facts = {"images": 9, "classes": 2, "fingerprint": f"f{seed}"}
+        record = run_record(folder := tmp_path / f"{seed}/mine") | {"datasets": {"parts": facts}}
+        (folder / "run.json").write_text(json.dumps(record))
+    assert re.search("seeds 0 and 1.*fingerprint f0.*fingerprint f1", Report(tmp_path).methods)
+
+
 def test_own_experiment_measures_every_dataset_and_its_figure_is_redrawn(
     tmp_path, monkeypatch, cli
 ):
