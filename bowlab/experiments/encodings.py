@@ -1,25 +1,12 @@
 """How far do visual words go? Recipes are compared in validation, and the winners tested."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from bowlab.study import (
-    Claim,
-    Look,
-    Panels,
-    demo_verdict,
-    judge,
-    mean_table,
-    paired_differences,
-    plus_minus,
-    pool_seeds,
-    recorded,
-    side_by_side,
-    styled,
-    title,
-)
+import bowlab.study as study
+from bowlab.experiments._shared import BETTER, SAME, about
+from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
 __all__ = ["best_table", "figure", "steps_table", "table", "time_figure", "verdicts"]
 
@@ -28,13 +15,15 @@ PAPER, SCORE = "the paper's", "mean_class_accuracy"
 
 def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
     rows = results[results.stage == stage]
-    return pool_seeds(rows, ["dataset", "source", "recipe" if stage == "validation" else "family"])
+    return study.pool_seeds(
+        rows, ["dataset", "source", "recipe" if stage == "validation" else "family"]
+    )
 
 
 def _gains(rows: pd.DataFrame) -> pd.DataFrame:
     """Over the paper's recipe or, if that was renamed, over the first."""
     baseline = PAPER if PAPER in set(rows.recipe) else rows.recipe.iloc[0]
-    return paired_differences(rows, "recipe", SCORE, baseline)
+    return study.paired_differences(rows, "recipe", SCORE, baseline)
 
 
 @recorded
@@ -42,34 +31,31 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """On test images: the chosen recipe against the paper's, and own against other words."""
     claims = []
     for dataset, rows in _stage(results, "test").groupby("dataset", sort=False):
-        score = 100 * side_by_side(rows, ["family", "source"], SCORE)
+        score = 100 * study.side_by_side(rows, ["family", "source"], SCORE)
         gain = score["chosen", dataset] - score[PAPER, dataset]
-        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", 0.0, np.inf)]
+        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", BETTER)]
         for family, source in score.columns[score.columns.get_level_values(1) != dataset]:
             gap = score[family, dataset] - score[family, source]
-            cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", -1, 1))
-        shared = {"dataset": title(dataset), "withheld": demo_verdict(*rows.source)}
-        for text, values, what, above, below in cases:
-            quantity = f"mean class accuracy, {what}"
-            claims.append(
-                Claim(text, values, above=above, below=below, quantity=quantity, **shared)
-            )
-    return judge(claims, "splits, each with new codebooks and its own choice of recipe", "points")
+            cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", SAME))
+        for text, values, what, region in cases:
+            quantity, facts = f"mean class accuracy, {what}", about(dataset, *rows.source)
+            claims.append(Claim(text, values, quantity=quantity, **region, **facts))
+    return study.judge(
+        claims, "splits, each with new codebooks and its own choice of recipe", "points"
+    )
 
 
 @recorded
 def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
-    parts = []
+    lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        means = mean_table(rows, ["recipe"], {SCORE: "mean class accuracy (%)"}, digits=digits)
-        gains = _gains(rows).apply(plus_minus, digits=digits)
-        seconds = rows.groupby("recipe").seconds.mean().map("{:.1f}".format)
-        means["gain (points)"] = means.recipe.map(gains).fillna("")
-        means["time to train (s)"] = means.recipe.map(seconds)
-        means.insert(0, "dataset", title(dataset))
-        parts.append(means)
-    return pd.concat(parts, ignore_index=True)
+        gains = _gains(rows).apply(study.plus_minus, digits=digits)
+        for recipe, own in rows.groupby("recipe", sort=False):
+            cells = study.plus_minus(100 * own[SCORE], digits), gains.get(recipe, "")
+            lines.append([title(dataset), recipe, *cells, f"{own.seconds.mean():.1f}"])
+    columns = ["dataset", "recipe", "mean class accuracy (%)", "gain (points)", "time to train (s)"]
+    return pd.DataFrame(lines, columns=columns)
 
 
 @recorded
@@ -77,13 +63,13 @@ def steps_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     """In validation, what each recipe gains over the one that it `builds_on`, from the first up."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        score = 100 * side_by_side(rows, "recipe", SCORE)
+        score = 100 * study.side_by_side(rows, "recipe", SCORE)
         steps = rows[rows.builds_on.isin(score.columns)]
         following = dict(zip(steps.builds_on, steps.recipe, strict=True))
         for below in [name for name in following if name not in following.values()]:
             while recipe := following.pop(below, None):
                 measured = score[recipe] - score[below], score[recipe]
-                cells = [plus_minus(values, digits) for values in measured]
+                cells = [study.plus_minus(values, digits) for values in measured]
                 lines.append([title(dataset), recipe, below, *cells])
                 below = recipe
     columns = ["dataset", "recipe", "builds on", "its own gain (points)", "mean class accuracy (%)"]
@@ -99,7 +85,7 @@ def best_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
         names = ", ".join(
             f"{n} ({k} of {len(runs)})" if len(chosen) > 1 else n for n, k in chosen.items()
         )
-        score = plus_minus(100 * runs[SCORE], digits)
+        score = study.plus_minus(100 * runs[SCORE], digits)
         rows.append([title(dataset), runs.n_train.max(), names, source, score])
     columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
     return pd.DataFrame(rows, columns=columns)
@@ -112,9 +98,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(datasets), 0.9 + 0.17 * results.recipe.nunique())
     panels.share("x")
     for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
-        panels.forest(axes, _gains(rows))
-        axes.set_title(panels.fit(title(dataset), 1.3))
-        axes.set_xlabel(panels.fit("Gain in validation accuracy (points)", 1.3))
+        panels.forest(axes, _gains(rows), "Gain in validation accuracy (points)", title(dataset))
     return panels.figure
 
 
@@ -125,16 +109,12 @@ def time_figure(results: pd.DataFrame, look: Look) -> Figure:
     panels = Panels(look, len(datasets), 0.8 + 0.125 * results.recipe.nunique(), least_width=3.3)
     for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
         recipes = rows.groupby("recipe", sort=False).agg({"family": "first", "seconds": "mean"})
-        recipes["score"], _ = panels.spread(100 * side_by_side(rows, "recipe", SCORE))
+        recipes["score"], half = panels.spread(100 * study.side_by_side(rows, "recipe", SCORE))
+        axes.vlines(recipes.seconds, recipes.score - half, recipes.score + half, "#222222", lw=0.6)
         for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
-            style = look.series(index) | {"ls": "", "zorder": 4 if index else 5}
-            (legend[family],) = axes.plot(kin.seconds, kin.score, **style)
-        # The points crowd, so their names stand in a column, in order of accuracy.
-        leader = {"arrowstyle": "-", "color": "#e0e0e0", "linewidth": 0.5, "relpos": (0, 0.5)}
-        beside = {"textcoords": "axes fraction", "va": "center", "size": 0.8 * look.font_size}
-        for rank, (name, _, *point) in enumerate(recipes.sort_values("score").itertuples()):
-            place = 1.03, (rank + 0.5) / len(recipes)
-            axes.annotate(name, point, place, arrowprops=leader, **beside)
+            style, above = look.series(index), 4 if index else 5
+            (legend[family],) = axes.plot(kin.seconds, kin.score, ls="", zorder=above, **style)
+        panels.name_points(axes, recipes.index, recipes.seconds, recipes.score)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color="grey")
         axes.set(xscale="log", xlabel="Time to train, on one core (s)")

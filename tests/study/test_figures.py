@@ -18,7 +18,7 @@ from bowlab.experiments import (
     learnt_descriptors,
     score_correlation,
 )
-from bowlab.study import Claim, claim_plot, crossed_interval, pictures
+from bowlab.study import Claim, Look, claim_plot, crossed_interval, pictures
 
 
 def rows_of(name, table="results"):
@@ -45,8 +45,12 @@ def labels(axes):
 
 def test_ensemble_fusion_with_a_rule_of_ones_own():
     rows = rows_of("ensemble_fusion").query("dataset == 'caltech101'")
-    rows = pd.concat([rows, rows.query("rule == 'dsc_mean'").assign(rule="max", f1_macro=0.9)])
-    f1 = rows.pivot(index="run", columns=["sampling", "rule"], values="f1_macro")
+    rows = pd.concat(
+        [rows, rows.query("rule == 'dsc_mean'").assign(rule=lambda _: max, f1_macro=0.9)]
+    )
+    f1 = rows.assign(rule=rows.rule.map(lambda r: "max" if r is max else r)).pivot(
+        index="run", columns=["sampling", "rule"], values="f1_macro"
+    )
     micro, macro = ensemble_fusion.figure(rows).axes
     fusions = [("random", "mean"), *(("split", r) for r in ("mean", "dsc_mean", "dsc_majority"))]
     gains = f1[[*fusions, ("split", "max")]].sub(f1["random", "single"], axis=0)
@@ -186,6 +190,35 @@ def test_confusion():
     axes = explore.confusion(counts).axes[0]
     assert labels(axes) == ["b", "a"]
     assert axes.collections[0].get_array().ravel().tolist() == [75, 25, 0, 100]
+
+
+def confusions(names):
+    counts = 9 * np.eye(len(names), dtype=int)
+    counts[3, 1], counts[0, 2] = 5, 2
+    table = pd.DataFrame(counts, names, names).stack()
+    return table.rename_axis(["true", "predicted"]).reset_index(name="images")
+
+
+def test_of_many_classes_the_commonest_confusions_are_drawn():
+    counts = confusions([str(number) for number in range(200)])
+    (axes,) = explore.confusion(counts, Look(names={"0": "Bedroom"})).axes
+    assert labels(axes) == ["3 → 1", "Bedroom → 2"]
+    assert [bar.get_width() for bar in axes.patches] == [5, 2]
+    flawless = explore.confusion(counts[counts["true"] == counts.predicted])
+    assert (len(flawless.axes[0].patches), flawless.get_suptitle()) == (0, "No class was confused")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("width", "n"), [(7, 4), (7, 15), (3.4, 4), (3.4, 15)])
+def test_long_class_names_leave_room_to_draw(width, n):
+    names = [
+        f"{number} scratches across a rolled steel strip".ljust(40, "s") for number in range(n)
+    ]
+    figure = explore.confusion(confusions(names), Look(width=width))
+    figure.get_layout_engine().execute(figure)
+    assert figure.axes[0].get_position().width * figure.get_figwidth() > 0.8
+    assert figure.get_figwidth() <= width and figure.get_figheight() <= 9
+    assert names[3].replace(" ", "") in "".join("".join(labels(figure.axes[0])).split())
 
 
 def test_a_claim_is_drawn_with_its_region():
