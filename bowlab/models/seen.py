@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import MARK_SIDE, content_key, survey
 
-_SAME = 0.7  # the cosine of two marks; unrelated ones are within about 0.25 of none
+# As for copies, a cosine must also lead that with a stranger, since all retinas look alike.
+_ALIKE, _SURELY_ALIKE, _LEAD, _STRANGER = 0.7, 0.95, 0.5, 20
 _MIRROR = np.tile([1, -1], MARK_SIDE**2 // 2).astype(np.float32)  # what mirroring does to a mark
 _BLOCK = 2**22  # cosines held at once
 
@@ -35,8 +36,11 @@ class Seen(NamedTuple):
         found, size = np.isin(new.keys, self.keys), max(1, _BLOCK // len(known))
         for start in range(0, len(images), size):
             marks = _unit(new.marks[start : start + size])
-            for turned in (marks, marks * _MIRROR):
-                found[start : start + size] |= (turned @ known.T).max(axis=1) > _SAME
+            cosines = np.maximum(marks @ known.T, marks * _MIRROR @ known.T)
+            best, rank = cosines.max(axis=1), min(_STRANGER, len(known) // 2 + 1)
+            usual = np.partition(cosines, -rank, axis=1)[:, -rank]
+            leads = (best > _ALIKE) & (best - usual > _LEAD * (1 - usual))
+            found[start : start + size] |= leads | (best > _SURELY_ALIKE)
         return found
 
 
@@ -44,6 +48,6 @@ def _shortened(hashes: Sequence[str]) -> NDArray[np.int64]:
     return np.array([int(text[:15] or "0", 16) for text in hashes], np.int64)
 
 
-def _unit(marks: NDArray[Any]) -> NDArray[np.float32]:
+def _unit(marks: NDArray[Any]) -> NDArray[Any]:
     """Every mark is divided by the most that one can measure, so a plain image matches none."""
     return marks.astype(np.float32) / MARK_SIDE

@@ -6,7 +6,7 @@ mirroring, shortlist the pairs, and the pixels confirm them.
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -22,6 +22,7 @@ _STRANGER = 20  # the image that is this near stands for the rest of the collect
 _ALIKE, _SURELY_ALIKE = 0.6, 0.9  # correlations
 _LEAD = 0.3  # over the stranger's correlation, as a share of the way from it to 1
 _WINDOW = np.outer(*[np.hanning(SIDE)] * 2).astype(np.float32)
+_AFFINE, _ALL = cv2.MOTION_AFFINE, cast(Any, None)  # no mask, which OpenCV's types do not allow
 Groups = NDArray[np.intp]
 
 
@@ -47,7 +48,7 @@ def join_alike(thumbnails: NDArray[np.uint8], groups: Groups) -> Groups:
     spectra = np.concatenate([*run_tasks(tasks, "Looking for copies")])
     spectra -= spectra.mean(axis=0)
     spectra /= np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-9
-    rows, strangers, tried = np.arange(n), np.zeros(n, np.intp), set[tuple[int, int]]()
+    rows, strangers, tried = np.arange(n), np.zeros(n, np.intp), set[Any]()
     while len(rows) and groups.max():
         near = np.concatenate([_nearest(spectra, groups, rows[c]) for c in chunks(len(rows))])
         strangers[rows] = near[:, -1]
@@ -114,6 +115,6 @@ def _correlation(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> float:
     if 0.2 < best < _SURELY_ALIKE:
         warp, steps = np.array([[1, 0, x], [0, 1, y]], np.float32), (cv2.TERM_CRITERIA_COUNT, 6, 0)
         with suppress(cv2.error):  # how it says that no stretch helps
-            fit = cv2.findTransformECC(middle, sides[side], warp, cv2.MOTION_AFFINE, steps, None, 1)
+            fit = cv2.findTransformECC(middle, sides[side], warp, _AFFINE, steps, _ALL, 1)
             best = max(best, fit[0])
     return best

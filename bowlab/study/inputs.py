@@ -38,8 +38,8 @@ def load_datasets(
         own = dict(source) if isinstance(source, Mapping) else {"folder": source}
         check_names(own, ["folder", *list(signature(load_dataset).parameters)[1:]], "a dataset")
         try:
-            options = shared | own | {"allow_unlabelled": allow_unlabelled}
-            dataset = load_dataset(options.pop("folder", None), **options)
+            options: dict[str, Any] = shared | own | {"allow_unlabelled": allow_unlabelled}
+            dataset = load_dataset(options.pop("folder"), **options)
         except MissingDataset as error:
             absent.append(str(error))
             continue

@@ -38,6 +38,10 @@ def _text(name: str, value: Any) -> None:
         raise InputError(f"{name} must be text, not {value!r}. Put it in quotes.")
 
 
+def _source(name: str, value: Any) -> None:
+    _text(name, value.get("folder") if isinstance(value, dict) else value)
+
+
 def _switch_or_names(name: str, value: Any) -> None:
     (_list_of(_text, may_be_empty=True) if isinstance(value, list) else check_switch)(name, value)
 
@@ -56,7 +60,7 @@ RULES: dict[str, Rule] = {
     "n_draws_between": _optional(_repeats),
     "max_images": _optional(check_integer),
     "max_side": _optional(check_integer),
-    "datasets": _list_of(lambda name, value: isinstance(value, dict) or _text(name, value)),
+    "datasets": _list_of(_source),
     "group_near_copies": _switch_or_names,
     "background": _list_of(_text, may_be_empty=True),
     "other_sizes": _list_of(check_integer, may_be_empty=True),

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 import bowlab
 from bowlab import InputError, InputWarning, group_copies, load_dataset
+from bowlab.models.seen import Seen
 from bowlab.reading import catalogue, copies
 from bowlab.reading.copies import with_copies
 from bowlab.reading.likeness import joined
@@ -75,6 +76,13 @@ def test_each_kind_of_copy_is_found(kind, n_subjects):
 @pytest.mark.parametrize("shared", [0, 1.4])
 def test_unrelated_images_stay_apart(n, shared):
     assert with_copies([np.array(subject(seed, shared)) for seed in range(n)]) is None
+
+
+def test_a_model_tells_its_own_images_from_others_that_look_alike():
+    seen = Seen.of([np.array(subject(seed, shared=2.5)) for seed in range(60)])
+    assert not seen.holds([np.array(subject(seed, shared=2.5)) for seed in range(60, 90)]).any()
+    kinds = COPIES.keys() - {"shifted"}
+    assert seen.holds([np.array(COPIES[kind](subject(0, shared=2.5))) for kind in kinds]).all()
 
 
 def test_a_set_of_many_copies_is_one_group():
