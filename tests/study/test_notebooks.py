@@ -12,9 +12,11 @@ from PIL import Image
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
+import bowlab
 from bowlab.codebooks import plans
 from bowlab.core.cache import digest
 from bowlab.models import fusion, linear, members
+from bowlab.study import mark_departures, method_title
 
 
 class Strips:
@@ -151,6 +153,22 @@ def test_the_first_resample_is_the_gain_in_the_results(whole):
     f1 = found["results"].query("sampling == 'random'").set_index("rule").f1_micro
     gains = found["resampled"].gain
     assert gains[0] == pytest.approx(f1["mean"] - f1["single"], abs=1e-6) and gains.std() > 0
+
+
+def test_the_paper_preset_is_the_ensemble_papers_method(whole):
+    found = whole("ensemble_fusion")
+    preset = yaml.safe_load((ROOT / "notebooks/presets/paper/ensemble_fusion.yaml").read_bytes())
+    sift, words = (
+        bowlab.DenseSIFT(preset["step"], found["scales"]),
+        np.ones((preset["n_words"], 128)),
+    )
+    book = bowlab.Codebook(words, sift, preset["max_side"], found["codebooks"][0].method)
+    method = method_title([book], found["encoding"], found["members"])
+    assert found["asked"] == [200, 200, 400, 400]
+    points = [preset["random_points"]] * 4 + [preset["split_points"]] * 4
+    flickr = bowlab.Dataset("mirflickr3k", [None] * 2955, [""] * 24, np.zeros((2955, 24)))
+    assert "departs" not in mark_departures(found["results"], [flickr], method, points)
+    assert "departs" in mark_departures(found["results"], [flickr], method, found["asked"])
 
 
 def test_a_users_rule_is_shown_by_its_name(run):
