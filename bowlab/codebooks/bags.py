@@ -65,7 +65,7 @@ def encode_images(
         for rows, entry in stored_rows("bags", name, contents):
             fill(book, rows, entry)
     todo = np.flatnonzero(missing.any(axis=0))
-    parts = [(todo[c], missing[:, todo[c]].any(axis=1).nonzero()[0]) for c in chunks(len(todo))]
+    parts = [(todo[c], np.flatnonzero(missing[:, todo[c]].any(1))) for c in chunks(len(todo))]
     tasks = [
         partial(_encode_chunk, [images[i] for i in part], [jobs[b] for b in books], encoder_for)
         for part, books in parts
@@ -73,7 +73,7 @@ def encode_images(
     try:
         made: Any = run_tasks(tasks, "Encoding images") if tasks else []
         for (part, books), entries in zip(parts, made, strict=True):
-            for book, entry in zip(books, entries, strict=True):
+            for book, entry in zip(books.tolist(), entries, strict=True):
                 store_rows("bags", series[book], [contents[i] for i in part], entry)
                 fill(book, part, entry)
     except UnreadableImage:

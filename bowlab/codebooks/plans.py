@@ -204,7 +204,7 @@ def _refine(
     sample: NDArray[Any], start: NDArray[Any], method: str, pca: tuple[Any, ...], descriptor: Any
 ) -> Entry:
     sample, projection = as_vectors("descriptors", sample), None
-    n_components, whiten, with_xy, in_bytes = pca or [None] * 4
+    n_components, whiten, with_xy, in_bytes = pca or (None, False, False, False)
     columns = slice(-2 if with_xy else None)  # all but the position
     length = usual_length(sample[:, columns], start[:, columns])
     if pca:

@@ -87,8 +87,8 @@ def _mapped_margins(bags: Bags, y: Mask, held: Mask, gammas: Grid, Cs: Grid) -> 
 def _nystroem(bags: Bags, gamma: float) -> tuple[Bags, NDArray[np.intp], Floats]:
     """L⁻¹ times each bag's kernel with some landmark rows; those; and L, the root of their own."""
     landmarks = np.random.default_rng(0).permutation(len(bags))[:LANDMARKS]
-    own = rbf_kernel(*[bags[landmarks].astype(float)] * 2, gamma)
-    root = cholesky(own + 1e-4 * np.eye(len(own)), lower=True)  # landmarks may be equal
+    wide, slack = bags[landmarks].astype(float), 1e-4 * np.eye(len(landmarks))  # some may be equal
+    root = cholesky(rbf_kernel(wide, wide, gamma) + slack, lower=True)
     kernel = rbf_kernel(bags, bags[landmarks], gamma).T
     mapped = solve_triangular(root.astype(np.float32), kernel, lower=True, overwrite_b=True)
     return mapped.T, landmarks, root
