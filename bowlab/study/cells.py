@@ -27,9 +27,9 @@ class Cell:
             if how in ("sets", "may set"):
                 self.sets.add(name)
                 self.surely_sets |= {name} if how == "sets" else set()
-            elif name not in self.sets:
+            elif name not in self.surely_sets:
                 self.mentions.add(name)
-                self.reads |= {name} if how == "reads" else set()
+                self.reads |= {name} if how == "reads" and name not in self.sets else set()
         return self
 
     def __str__(self) -> str:
@@ -55,6 +55,12 @@ def uses(node: ast.AST) -> Iterator[Use]:
         case ast.Call(ast.Attribute(_, "run_cell_magic" | "run_line_magic"), [magic, *_, body]):
             if getattr(magic, "value", "") in ("time", "prun"):  # whose code is a string
                 parts = [parsed(getattr(body, "value", ""))]
+        case ast.If(test, body, orelse):
+            yield from [*uses(test), *_one_of(body, orelse)]
+            return
+        case ast.Try(body, handlers, orelse, last):
+            yield from _one_of(body + orelse, *(handler.body for handler in handlers))
+            parts = [*last]
         case ast.Assign() | ast.AnnAssign() | ast.NamedExpr():
             parts.reverse()
     inner = [use for part in parts for use in uses(part)]
@@ -64,6 +70,15 @@ def uses(node: ast.AST) -> Iterator[Use]:
         is_now = isinstance(node, _COMPREHENSIONS)
         inner = [(how if is_now else "reads later", n) for how, n in inner if n not in own]
         inner += [("sets", node.name)] if hasattr(node, "name") else []
-    if isinstance(node, ast.If | ast.Try):
-        inner = [("may set" if how == "sets" else how, name) for how, name in inner]
     yield from inner
+
+
+def _one_of(*branches: list[ast.stmt]) -> Iterator[Use]:
+    """A name is surely set only if every branch sets it."""
+    found = [[use for line in lines for use in uses(line)] for lines in branches]
+    sure = set.intersection(*({name for how, name in one if how == "sets"} for one in found))
+    for one in found:
+        for place, (how, name) in enumerate(one):
+            if ("sets", name) not in one[:place]:
+                yield ("may set" if how == "sets" else how), name
+    yield from (("sets", name) for name in sure)

@@ -15,7 +15,7 @@ from bowlab.core.errors import InputError
 from bowlab.study.cells import Cell, parsed, uses
 
 _RUN_ALL = 'Choose "Run All": finished work is cached.'
-_RESTART = 'If a cell that set it is gone, choose "Restart Kernel and Run All".'
+_RESTART = 'If no cell sets it any more, choose "Restart Kernel and Run All".'
 
 
 class Notebook:
@@ -72,10 +72,12 @@ class Pass:
         self._inputs = {name: cell for cell in [*before, head] for name in cell.sets}
         self.above = set(self._inputs)  # for good; the rest is on trial until the pass reads it
         if earlier:
-            self._inputs, self.above = earlier._inputs_after(head), earlier.above
+            self._inputs = earlier._inputs_after(head)
+            self.above = earlier.above & self._inputs.keys()
         made = {name for cell in notebook.cells for name in cell.sets} - self._inputs.keys()
         self._left_over = {name: self._variables[name] for name in made & self._variables.keys()}
-        self._stale: dict[str, Cell] = {}  # by what they read
+        self._stale: set[str] = set()  # left over, and read
+        self._rebound: set[str] = set()  # parameters, unless they prove to be set only below
         notebook.passes[running.id or running.source] = self
 
     @property
@@ -86,12 +88,15 @@ class Pass:
     def _inputs_after(self, head: Cell) -> dict[str, Cell]:
         """The next pass's inputs: what was set from inputs alone, and from their present values."""
         inputs, made = dict(self._inputs), {n for cell in self._notebook.cells for n in cell.sets}
-        for cell in [*self._cells[:-1], head]:
+        for cell in (cells := [*self._cells[:-1], head]):
             is_above = not (cell is self._first or cell.failed or cell.reads & made - inputs.keys())
-            on_trial = inputs.keys() - self.above
+            on_trial = inputs.keys() - self.above | self._rebound
             outdated = cell.sets - cell.reads if is_above else cell.sets | on_trial
+            ran_again = any(inputs[name].id == cell.id for name in outdated & inputs.keys())
             for name, maker in list(inputs.items()):
-                if name in outdated or maker.reads & outdated - maker.sets:
+                # On one way down to the Study, a later cell may reuse a name that this one read.
+                is_safe = is_above and not ran_again and name not in on_trial and maker in cells
+                if name in outdated or (maker.reads & outdated - maker.sets and not is_safe):
                     outdated.add(name)
                     del inputs[name]
             inputs |= dict.fromkeys(cell.sets if is_above else (), cell)
@@ -99,7 +104,7 @@ class Pass:
 
     def follow(self, cell: Cell) -> None:
         cell = self._first if cell is self._running else cell
-        self._stale |= dict.fromkeys(cell.reads & self._left_over.keys(), cell)
+        self._stale |= cell.reads & self._left_over.keys()
         self.above |= cell.mentions & self._inputs.keys()
         for name in cell.sets - self.above:
             self._inputs.pop(name, None)
@@ -112,7 +117,7 @@ class Pass:
 
     def candidates(self) -> set[str]:
         """The variables that may prove to be parameters."""
-        return self.above | self._inputs.keys()
+        return set(self._inputs)
 
     def parameters(self, settings: Collection[str], used: Collection[str]) -> list[str]:
         """Those of `settings` that a cell mentions or the Study `used`, or else a refusal."""
@@ -122,14 +127,15 @@ class Pass:
         self.above |= self._inputs.keys() & mentioned
         names = [name for name in settings if name in mentioned and name in self.above]
         ids = [cell.id for cell in cells]
+        self._rebound = {name for cell in cells for name in cell.sets.intersection(names)}
         for cell in cells:
-            if rebound := sorted(cell.sets.intersection(names)):
+            if rebound := sorted(cell.sets & self._rebound):
                 why = f"`{rebound[0]}` is a parameter, and {cell} set it after the Study was made"
                 self.refuse(why, f"Set it only above the Study. {_RUN_ALL}")
         for cell in cells:
             if cell.failed or (cell.id and ids.count(cell.id) > 1):
                 self.refuse(f"{cell} {'broke off' if cell.failed else 'ran twice'}", _RUN_ALL)
-        for name in sorted(self._stale.keys() | mentioned & self._left_over.keys()):
+        for name in sorted(self._stale | mentioned & self._left_over.keys()):
             self.refuse(f"`{name}` is left over from an earlier pass", f"{_RUN_ALL} {_RESTART}")
         return names
 

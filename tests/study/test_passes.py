@@ -85,6 +85,8 @@ def notebook(fresh):
         f"%%time\n{CELLS['sweep']}",
         f"if sizes:\n    extra = None\n    first = [0]\n{CELLS['sweep']}",
         f"def later():\n    return results\n{CELLS['sweep']}",
+        f"if n_words < 30:\n    few = [0]\n    print(few)\n{CELLS['sweep']}",
+        f"if seed:\n    blank = pd.NaT\nelse:\n    blank = pd.NA\nblank\n{CELLS['sweep']}",
     ],
 )
 def test_run_all_saves_after_a_parameter_changed(fresh, sweep, ids):
@@ -107,6 +109,29 @@ def test_run_all_saves_after_parameters_and_cells_were_added_above(notebook):
         assert notebook.parameters.items() >= {"gain": 3, "both": [4, 8, 4, 8]}.items()
     notebook.edit("parameters", "[4, 8]", "[1]")
     assert "`both` is left over" in notebook.run("parameters", "study", *BELOW)
+
+
+def test_run_all_saves_though_a_name_is_reused_above_the_study(fresh):
+    fresh.insert("study", one="n = 2", two="twice = n * n_words", three="n = 3")
+    fresh.edit("sweep", "len(words)", "twice")
+    for _ in range(3):
+        assert fresh.run_all() == ""
+        assert set(fresh.saved.words) == {40}
+
+
+def test_run_all_is_the_way_out_when_the_study_comes_after_exploring(fresh):
+    assert fresh.run("parameters", "words", "sweep") == ""
+    assert "Run All" in fresh.run_all()  # nothing yet tells those cells from the parameters
+    assert fresh.run_all() == ""
+    assert fresh.parameters == {"n_words": 20, "sizes": [4, 8], "seed": 0}
+
+
+def test_run_all_is_the_way_out_when_a_parameter_moves_below_the_study(notebook):
+    notebook.edit("parameters", "n_words = 20\n", "")
+    notebook.insert("words", moved="n_words = 50")
+    notebook.run_all()
+    assert notebook.run_all() == ""
+    assert set(notebook.saved.words) == {50} and "n_words" not in notebook.parameters
 
 
 def test_scratch_variables_are_no_parameters(fresh):
@@ -161,6 +186,7 @@ def test_a_parameter_changed_in_any_other_way(notebook, change):
         "results = results.assign(a=1)",
         "if 'results' not in globals():\n    results = pd.DataFrame(rows)",
         "%%time\nresults = results.copy()",
+        "if n_words < 30:\n    rows = []\nresults = pd.DataFrame(rows)",
         "def old():\n    return rows\nresults = pd.DataFrame(old())",
     ],
 )
