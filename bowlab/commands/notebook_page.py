@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bowlab.core.shipped import short_name
+
 PROGRESS = re.compile(r"^.*(\| [\d:]+ spent, |: \d+ of \d+ done).*\n?", re.MULTILINE)
 _SCROLLING = "<style>.jp-InputArea-editor { overflow-x: auto !important }</style></head>"
 
@@ -37,4 +39,10 @@ def write_record(notebook: Any, source: Path, executed: Path) -> None:
     page, _ = exporter().from_notebook_node(notebook, {"metadata": {"name": executed.stem}})
     # The template's scripts fetch MathJax, widgets and diagrams, none of which is used.
     page = re.sub(r"<script\b.*?</script>", "", page, flags=re.DOTALL)
+    page = re.sub(r'(?<=<a href=")[^"/:#]+\.ipynb(?=["#])', _page_of, page)
     executed.with_suffix(".html").write_text(page.replace("</head>", _SCROLLING, 1), "utf-8")
+
+
+def _page_of(link: re.Match[str]) -> str:
+    """Another notebook's page is in its own result folder, beside this one."""
+    return "../{0}/{0}.html".format(short_name(Path(link[0])))

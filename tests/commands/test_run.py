@@ -10,6 +10,7 @@ from helpers import ROOT, bowlab_process, notebook_path, run_record
 from PIL import Image
 
 from bowlab.commands import run
+from bowlab.commands.notebook_page import write_record
 from bowlab.commands.notebooks import plan_jobs
 from bowlab.commands.run import how_many_at_once
 from bowlab.core.shipped import short_name
@@ -52,6 +53,18 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     assert 'src="http' not in page
     cells = nbformat.read(folder / f"{name}.ipynb", 4).cells
     assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
+
+
+def test_a_link_to_a_notebook_leads_to_its_page(tmp_path):
+    links = "01_tour.ipynb#Glossary", "mine.ipynb", "https://example.org/01_tour.ipynb"
+    text = "## Glossary\n" + " ".join(f"[it]({link})" for link in links)
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
+    notebook.metadata.papermill = {}
+    write_record(notebook, tmp_path / "02_a.ipynb", tmp_path / "a.ipynb")
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    for link in ("../tour/tour.html#Glossary", "../mine/mine.html", links[2]):
+        assert f'href="{link}"' in page
+    assert 'id="Glossary"' in page and links[0] in (tmp_path / "a.ipynb").read_text("utf-8")
 
 
 def test_the_demo_learns_something(demo):
