@@ -32,6 +32,12 @@ class Job:
     def parameters(self) -> dict[str, Any]:
         return self.defaults | self.overrides
 
+    @property
+    def datasets(self) -> list[str]:
+        given = self.parameters.get("datasets")
+        listed = given if isinstance(given, list | tuple) else []
+        return [one.get("folder", "") if isinstance(one, dict) else one for one in listed]
+
 
 def plan_jobs(names: Sequence[str], preset: str, given: Mapping[str, Any]) -> list[Job]:
     """A job per notebook, fully checked. A given value goes to the notebooks that have its name."""

@@ -67,11 +67,9 @@ def main(options: Namespace) -> int:
 
 def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:
     """The jobs that have at least one of their datasets. Each notebook skips its absent ones."""
-    listed = (job.parameters.get("datasets") for job in jobs)
-    wanted = [names if isinstance(names, list | tuple) else [] for names in listed]
-    wanted = [[n.get("folder", "") if isinstance(n, dict) else n for n in ns] for ns in wanted]
+    wanted = dict.fromkeys(name for job in jobs for name in job.datasets)
     absent = {}
-    for name in dict.fromkeys(name for names in wanted for name in names):
+    for name in wanted:
         try:
             locate(name)
         except MissingDataset as error:
@@ -85,10 +83,9 @@ def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:
                 del absent[name]
             except InputError as error:
                 absent[name] = str(error)
-    if absent and set().union(*wanted) == set(absent):
+    if absent and absent.keys() == wanted.keys():
         raise InputError("\n".join(absent.values()))
-    pairs = zip(jobs, wanted, strict=True)
-    runnable = [job for job, names in pairs if not names or set(names) - set(absent)]
+    runnable = [job for job in jobs if not job.datasets or set(job.datasets) - set(absent)]
     for message in absent.values():
         warn(message)
     if skipped := [job.name for job in jobs if job not in runnable]:

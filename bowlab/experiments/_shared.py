@@ -42,7 +42,7 @@ def rank_correlation(pairs: pd.DataFrame) -> Interval:
 
 
 def means(
-    rows: pd.DataFrame, keys: list[str], headings: Mapping[str, str], repeat: str, digits: int
+    rows: pd.DataFrame, keys: list[str], headings: Mapping[str, str], repeat: str, digits: int = 1
 ) -> pd.DataFrame:
     """`mean_table`, for a reader. The first key is a `target`, or the ensemble study's dataset."""
     table = study.mean_table(rows, keys, headings, repeat, digits)
@@ -60,9 +60,9 @@ def beside(
     return table
 
 
-def accuracy_table(rows: pd.DataFrame, known: pd.Series, repeat: str, digits: int) -> pd.DataFrame:
+def accuracy_table(rows: pd.DataFrame, known: pd.Series, repeat: str) -> pd.DataFrame:
     """By the columns that index the published values."""
     keys = list(known.index.names)
     headings = {"accuracy": "accuracy (%)", "mean_class_accuracy": "mean over classes (%)"}
     known = known.reindex(rows.set_index(keys).index.unique())
-    return beside(means(rows, keys, headings, repeat, digits), "accuracy (%)", known)
+    return beside(means(rows, keys, headings, repeat), "accuracy (%)", known)

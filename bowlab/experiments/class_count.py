@@ -51,9 +51,9 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy by the number of source classes, ± a 95% t interval over the draws."""
-    return accuracy_table(_pooled(results), _thesis(results), "draw", digits)
+    return accuracy_table(_pooled(results), _thesis(results), "draw")
 
 
 @styled

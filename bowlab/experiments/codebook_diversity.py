@@ -82,21 +82,21 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """Each ensemble and control: its members' likeness and F1, and the fused F1."""
     rows = _part(_pooled(results), *_COMPARED)
     alone = rows.member_f1_micro.where(rows.n_members > 1)
     rows = rows.assign(alone=alone, gain=100 * (rows.f1_micro - alone))
     headings = {"correlation": "members' correlation", "alone": "members' micro F1 (%)"}
     headings |= {"gain": "gain (points)", "f1_micro": "micro F1 (%)", "f1_macro": "macro F1 (%)"}
-    return means(rows, ["dataset", "ensemble"], headings, "run", digits)
+    return means(rows, ["dataset", "ensemble"], headings, "run", digits=2)
 
 
 @recorded
-def cost_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def cost_table(results: pd.DataFrame) -> pd.DataFrame:
     """Processor time from image files to SVMs, ± a 95% t interval over the runs."""
     timed = _part(_pooled(results), "cost").rename(columns={"ensemble": "model"})
-    return means(timed, ["dataset", "model"], {"seconds": "time to train (s)"}, "run", digits)
+    return means(timed, ["dataset", "model"], {"seconds": "time to train (s)"}, "run")
 
 
 @styled

@@ -57,20 +57,20 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy by training size and source, ± a 95% t interval over the dictionaries."""
     targets = _pooled(results).groupby("target", sort=False)
     rows = pd.concat(own.sort_values("n_train", kind="stable") for _, own in targets)
-    return accuracy_table(rows, _published(results), "dictionary", digits)
+    return accuracy_table(rows, _published(results), "dictionary")
 
 
 @recorded
-def background_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def background_table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy with and `without_background`, ± a 95% interval over dictionaries and splits."""
     lines, cases = [], dict(list(_pooled(results).groupby(_KEYS)))
     for (target, *key), rows in cases.items():
         both = (gap(rows, None, m, "dictionary") for m in ("accuracy", "without_background"))
-        lines.append([title(target), *key, *(study.plus_minus(one, digits) for one in both)])
+        lines.append([title(target), *key, *map(study.plus_minus, both)])
     columns = ["target", "training per class", "words from", "with the background (%)"]
     found = pd.DataFrame(lines, columns=[*columns, "without it (%)"])
     return beside(found, "without it (%)", _published(results).reindex(list(cases)))

@@ -58,10 +58,10 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
     headings = {name: f"{name.replace('_', ' ')} (%)" for name in ("accuracy", *_COVERAGE)}
-    return means(_pooled(results), _KEYS, headings, "dictionary", digits)
+    return means(_pooled(results), _KEYS, headings, "dictionary")
 
 
 @styled

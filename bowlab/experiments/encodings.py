@@ -15,9 +15,8 @@ PAPER, SCORE = "the paper's", "mean_class_accuracy"
 
 def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
     rows = results[results.stage == stage]
-    return study.pool_seeds(
-        rows, ["dataset", "source", "recipe" if stage == "validation" else "family"]
-    )
+    compared = "recipe" if stage == "validation" else "family"
+    return study.pool_seeds(rows, ["dataset", "source", compared])
 
 
 def _gains(rows: pd.DataFrame) -> pd.DataFrame:
@@ -40,26 +39,25 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         for text, values, what, region in cases:
             quantity, facts = f"mean class accuracy, {what}", about(dataset, *rows.source)
             claims.append(Claim(text, values, quantity=quantity, **region, **facts))
-    return study.judge(
-        claims, "splits, each with new codebooks and its own choice of recipe", "points"
-    )
+    varies = "splits, each with new codebooks and its own choice of recipe"
+    return study.judge(claims, varies, "points")
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        gains = _gains(rows).apply(study.plus_minus, digits=digits)
+        gains = _gains(rows).apply(study.plus_minus)
         for recipe, own in rows.groupby("recipe", sort=False):
-            cells = study.plus_minus(100 * own[SCORE], digits), gains.get(recipe, "")
+            cells = study.plus_minus(100 * own[SCORE]), gains.get(recipe, "")
             lines.append([title(dataset), recipe, *cells, f"{own.seconds.mean():.1f}"])
     columns = ["dataset", "recipe", "mean class accuracy (%)", "gain (points)", "time to train (s)"]
     return pd.DataFrame(lines, columns=columns)
 
 
 @recorded
-def steps_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def steps_table(results: pd.DataFrame) -> pd.DataFrame:
     """In validation, what each recipe gains over the one that it `builds_on`, from the first up."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
@@ -69,15 +67,14 @@ def steps_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
         for below in [name for name in following if name not in following.values()]:
             while recipe := following.pop(below, None):
                 measured = score[recipe] - score[below], score[recipe]
-                cells = [study.plus_minus(values, digits) for values in measured]
-                lines.append([title(dataset), recipe, below, *cells])
+                lines.append([title(dataset), recipe, below, *map(study.plus_minus, measured)])
                 below = recipe
     columns = ["dataset", "recipe", "builds on", "its own gain (points)", "mean class accuracy (%)"]
     return pd.DataFrame(lines, columns=columns)
 
 
 @recorded
-def best_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def best_table(results: pd.DataFrame) -> pd.DataFrame:
     """On test images: the paper's recipe, and the ones that validation chose in each split."""
     rows, tested = [], _stage(results, "test")
     for (dataset, _, source), runs in tested.groupby(["dataset", "family", "source"], sort=False):
@@ -85,7 +82,7 @@ def best_table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
         names = ", ".join(
             f"{n} ({k} of {len(runs)})" if len(chosen) > 1 else n for n, k in chosen.items()
         )
-        score = study.plus_minus(100 * runs[SCORE], digits)
+        score = study.plus_minus(100 * runs[SCORE])
         rows.append([title(dataset), runs.n_train.max(), names, source, score])
     columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
     return pd.DataFrame(rows, columns=columns)

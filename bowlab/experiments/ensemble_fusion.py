@@ -71,32 +71,30 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """F1 ± a 95% t interval over the runs, beside the paper's own values."""
     headings = {measure: f"{name} (%)" for measure, name in F1.items()}
     rows, keys = _named(results), ["dataset", "method"]
     theirs = pd.concat({name: _published(name, results) for name in rows.dataset.unique()})
     known = theirs.reindex(rows.set_index(keys).index.unique())
-    found = means(rows, keys, headings, "run", digits)
+    found = means(rows, keys, headings, "run", digits=2)
     for measure, heading in headings.items():
         found = beside(found, heading, known[measure], heading, digits=2)
     return found
 
 
 @recorded
-def images_table(results: pd.DataFrame, digits: int = 2) -> pd.DataFrame:
+def images_table(results: pd.DataFrame) -> pd.DataFrame:
     """The headline `gain` with both intervals. `resample` 0 is the images as they are."""
-    rows = []
-    for dataset, own in study.pool_seeds(results, ["dataset", "resample"]).groupby(
-        "dataset", sort=False
-    ):
+    rows, pooled = [], study.pool_seeds(results, ["dataset", "resample"])
+    for dataset, own in pooled.groupby("dataset", sort=False):
         gains = 100 * own.pivot(index="run", columns="resample", values="gain")
         intervals = {
             "runs": study.t_interval(gains[0]),
             "runs and test images": study.resampled_interval(gains[0], gains.drop(columns=0)),
         }
         for varies, interval in intervals.items():
-            estimate, low, high = (f"{v:+.{digits}f}".replace("-", "−") for v in interval)
+            estimate, low, high = (f"{v:+.2f}".replace("-", "−") for v in interval)
             ends = "no interval" if np.isnan(interval.low) else f"{low} to {high}"
             rows.append([title(dataset, True), varies, f"{estimate} ({ends})"])
     return pd.DataFrame(rows, columns=["dataset", "what varies", "gain (points, 95% interval)"])

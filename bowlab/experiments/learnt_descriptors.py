@@ -24,9 +24,8 @@ _Marks = dict[tuple[str, str], Interval]  # by row of a panel, and series
 
 
 def _targets(results: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
-    return list(
-        study.pool_seeds(results, _KEYS, ["dictionary", "run"]).groupby("target", sort=False)
-    )
+    rows = study.pool_seeds(results, _KEYS, ["dictionary", "run"])
+    return list(rows.groupby("target", sort=False))
 
 
 def _by(rows: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:
@@ -104,16 +103,14 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """Both measures for every kind of bag, ± half a 95% interval, and the σ that was chosen."""
 
     def written(rows: pd.DataFrame, measure: str) -> str:
         if rows[measure].isna().all():
             return ""
         found = _interval(rows, measure)
-        return study.plus_minus(
-            found if found.high - found.low > 1e-9 else [found.estimate], digits
-        )
+        return study.plus_minus(found if found.high - found.low > 1e-9 else [found.estimate])
 
     lines = []
     for target, rows in _targets(results):

@@ -44,12 +44,12 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 
 @recorded
-def table(results: pd.DataFrame, digits: int = 3) -> pd.DataFrame:
+def table(results: pd.DataFrame) -> pd.DataFrame:
     """The mean correlation of two different members, ± a 95% t interval over the runs."""
     pairs = _pairs(results)
     pairs = pairs.assign(**{kind: pairs.correlation.where(pairs.kind == kind) for kind in _KINDS})
     headings = {"per_concept": "per concept", "pooled": "pooled"}
-    return means(pairs, ["dataset", "members"], headings, "run", digits)
+    return means(pairs, ["dataset", "members"], headings, "run", digits=3)
 
 
 @styled

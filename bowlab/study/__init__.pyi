@@ -1,5 +1,5 @@
 from . import pictures as pictures
-from .controls import interact as interact
+from .inputs import summarise as summarise
 from .judging import Claim as Claim
 from .judging import judge as judge
 from .origins import recorded as recorded
@@ -21,9 +21,9 @@ from .repeats import pool_seeds as pool_seeds
 from .repeats import side_by_side as side_by_side
 from .report import Report as Report
 from .saved import gather as gather
+from .showing import interact as interact
 from .showing import show as show
 from .showing import show_published as show_published
-from .soundness import summarise as summarise
 from .statistics import Interval as Interval
 from .statistics import crossed_interval as crossed_interval
 from .statistics import resampled_interval as resampled_interval

@@ -1,7 +1,7 @@
 """The names that a notebook's cell reads and sets."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -36,10 +36,10 @@ class Cell:
         return f"the cell that begins `{self.source.strip().splitlines()[0]}`"
 
 
-def parsed(python: str) -> ast.Module:
+def parsed(source: str, to_python: Callable[[str], str] = str) -> ast.Module:
     """Empty if it does not parse, since then it never ran."""
     try:
-        return ast.parse(python)
+        return ast.parse(to_python(source))
     except SyntaxError:
         return ast.parse("")
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -17,18 +16,12 @@ _LEFT_BY_SYSTEMS = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\.directory|\
 
 
 def write_folder(files: Mapping[str, bytes], target: Path) -> Path:
-    """Whole or not at all. Under `bowlab run`, it waits for the executed notebook to join it."""
-    staging = Path(os.environ[STAGING]) if STAGING in os.environ else None
-    with scratch_beside(staging / target.name if staging else target) as scratch:
+    """Whole or not at all. Returns where it is; see `publish`."""
+    with scratch_beside(target) as scratch:
         for name, content in files.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(content)
-        if staging:
-            scratch.rename(staging / f"{len(os.listdir(staging)):04}_{target.name}")
-            return target
-        target = publish(scratch, target)
-    print(f"Saved in {target}")
-    return target
+        return publish(scratch, target)
 
 
 def publish(finished: Path, target: Path) -> Path:

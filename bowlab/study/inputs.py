@@ -12,6 +12,7 @@ from bowlab.core.parts import imported
 from bowlab.core.seeds import derive_seed
 from bowlab.descriptors.files import DescriptorFiles
 from bowlab.descriptors.protocol import NAMED, Descriptor, as_descriptor
+from bowlab.models.soundness import summarise as summarise  # which bowlab.study offers
 from bowlab.models.soundness import warn_of_concerns
 from bowlab.reading.catalogue import PUBLIC_SIZES, MissingDataset
 from bowlab.reading.copies import group_copies

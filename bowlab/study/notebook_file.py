@@ -22,7 +22,11 @@ def name_and_question(name: str) -> tuple[str, str | None]:
         given = [*(parent if "papermill" in " ".join(parent) else []), os.environ.get(RUNNING, "")]
         path = Path(next(text for text in given if text.endswith(".ipynb")))
         name = short_name(path) if name in shipped_notebooks() else name
-        cells = json.loads(path.read_bytes())["cells"]
-        texts = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
-        question = next(title for text in texts for title in re.findall("(?m)^# +(.+)", text))
+        question = title_of(path)
     return name, question
+
+
+def title_of(notebook: Path) -> str | None:
+    cells = json.loads(notebook.read_bytes())["cells"]
+    texts = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+    return next((title for text in texts for title in re.findall("(?m)^# +(.+)", text)), None)

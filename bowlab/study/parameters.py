@@ -118,7 +118,8 @@ def is_setting(value: Any) -> bool:
         return hasattr(value, "flat") and value.size <= 1000 and value.dtype != object
     is_part = any(hasattr(type(value), name) for name in ("describe", "encode", "get_params"))
     is_function = callable(value) and hasattr(value, "__name__") and not isinstance(value, type)
-    return is_part or is_function or isinstance(value, int | float | range | os.PathLike | None)
+    is_plain = isinstance(value, str | int | float | range | os.PathLike | None)
+    return is_plain or is_function or is_part
 
 
 def plain(value: Any) -> Any:

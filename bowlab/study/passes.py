@@ -36,14 +36,8 @@ class Notebook:
             shell.bowlab_notebook = cls(shell)
         return shell.bowlab_notebook
 
-    def tree(self, source: str) -> ast.Module:
-        try:
-            return parsed(self.shell.transform_cell(source))
-        except SyntaxError:  # as IPython reports a bad indent
-            return parsed("")
-
     def _cell(self, source: str, cell_id: str | None = None) -> Cell:
-        tree = self.tree(source)
+        tree = parsed(source, self.shell.transform_cell)
         return Cell(source, cell_id, code=[*map(ast.unparse, tree.body)]).learn([*uses(tree)])
 
     def _before(self, info: Any) -> None:
@@ -62,19 +56,19 @@ class Pass:
         self._notebook, self._variables = notebook, notebook.shell.user_ns
         *before, running = notebook.cells
         # What stands before `Study(` in its own cell is above it too.
-        steps = [*uses(notebook.tree(running.source))]
+        steps = [*uses(parsed(running.source, notebook.shell.transform_cell))]
         cut = steps.index(("reads", "Study")) if ("reads", "Study") in steps else 0
         head = Cell(running.source).learn(steps[:cut])
         self._first = Cell(running.source, running.id, code=running.code).learn(steps[cut:])
         self._running, self._start = running, len(notebook.cells)
 
         earlier = notebook.passes.pop(running.id, None) or notebook.passes.pop(running.source, None)
-        self._inputs = {name: cell for cell in [*before, head] for name in cell.sets}
-        self.above = set(self._inputs)  # for good; the rest is on trial until the pass reads it
+        self.inputs = {name: cell for cell in [*before, head] for name in cell.sets}
+        self._above = set(self.inputs)  # for good; the rest is on trial until the pass reads it
         if earlier:
-            self._inputs = earlier._inputs_after(head)
-            self.above = earlier.above & self._inputs.keys()
-        made = {name for cell in notebook.cells for name in cell.sets} - self._inputs.keys()
+            self.inputs = earlier._inputs_after(head)
+            self._above = earlier._above & self.inputs.keys()
+        made = {name for cell in notebook.cells for name in cell.sets} - self.inputs.keys()
         self._left_over = {name: self._variables[name] for name in made & self._variables.keys()}
         self._stale: set[str] = set()  # left over, and read
         self._rebound: set[str] = set()  # parameters, unless they prove to be set only below
@@ -87,10 +81,10 @@ class Pass:
 
     def _inputs_after(self, head: Cell) -> dict[str, Cell]:
         """The next pass's inputs: what was set from inputs alone, and from their present values."""
-        inputs, made = dict(self._inputs), {n for cell in self._notebook.cells for n in cell.sets}
+        inputs, made = dict(self.inputs), {n for cell in self._notebook.cells for n in cell.sets}
         for cell in (cells := [*self._cells[:-1], head]):
             is_above = not (cell is self._first or cell.failed or cell.reads & made - inputs.keys())
-            on_trial = inputs.keys() - self.above | self._rebound
+            on_trial = inputs.keys() - self._above | self._rebound
             outdated = cell.sets - cell.reads if is_above else cell.sets | on_trial
             ran_again = any(inputs[name].id == cell.id for name in outdated & inputs.keys())
             for name, maker in list(inputs.items()):
@@ -105,9 +99,9 @@ class Pass:
     def follow(self, cell: Cell) -> None:
         cell = self._first if cell is self._running else cell
         self._stale |= cell.reads & self._left_over.keys()
-        self.above |= cell.mentions & self._inputs.keys()
-        for name in cell.sets - self.above:
-            self._inputs.pop(name, None)
+        self._above |= cell.mentions & self.inputs.keys()
+        for name in cell.sets - self._above:
+            self.inputs.pop(name, None)
         for name, old in list(self._left_over.items()):
             # Set anew, a constant or an imported thing is the same object as before.
             may_recur = callable(old) or isinstance(old, int | str | tuple | ModuleType | None)
@@ -115,17 +109,13 @@ class Pass:
             if is_new or (may_recur and name in cell.sets):
                 del self._left_over[name]
 
-    def candidates(self) -> set[str]:
-        """The variables that may prove to be parameters."""
-        return set(self._inputs)
-
     def parameters(self, settings: Collection[str], used: Collection[str]) -> list[str]:
         """Those of `settings` that a cell mentions or the Study `used`, or else a refusal."""
         cells = self._cells
         self.follow(cells[-1])  # which is still running
-        mentioned = set(used).union(*(c.mentions for c in [*cells, *self._inputs.values()]))
-        self.above |= self._inputs.keys() & mentioned
-        names = [name for name in settings if name in mentioned and name in self.above]
+        mentioned = set(used).union(*(c.mentions for c in [*cells, *self.inputs.values()]))
+        self._above |= self.inputs.keys() & mentioned
+        names = [name for name in settings if name in mentioned and name in self._above]
         ids = [cell.id for cell in cells]
         self._rebound = {name for cell in cells for name in cell.sets.intersection(names)}
         for cell in cells:
@@ -145,6 +135,6 @@ class Pass:
 
     def code_key(self, settings: Collection[str]) -> str:
         """A hash of the pass's code, and of the code above that made anything but `settings`."""
-        above = dict.fromkeys(cell for name, cell in self._inputs.items() if name not in settings)
+        above = dict.fromkeys(cell for name, cell in self.inputs.items() if name not in settings)
         code = [text for cell in [*above, *self._cells] for text in cell.code]
         return digest([t for t in code if not re.match(r"(seed|out) = |\w+ = Study\(", t)])[:16]

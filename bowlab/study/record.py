@@ -79,7 +79,7 @@ class Study:
         self._pass = Pass(Notebook.of(shell)) if shell else None
         found = {n: v for n, v in (notebook_globals or {}).items() if n[0] != "_" and is_setting(v)}
         if self._pass and notebook_globals is self._variables:
-            found = {name: found[name] for name in found if name in self._pass.candidates()}
+            found = {name: found[name] for name in found if name in self._pass.inputs}
         self._named, self._parameters = set(parameters), found | parameters
         sources = [cell.source for cell in Notebook.of(shell).cells] if shell else []
         self._injected = check_injected(sources, None if notebook_globals else parameters, name)
@@ -224,7 +224,12 @@ class Study:
             **provenance(self._origins, contents),
         }
         contents["run.json"] = f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode()
-        self.folder = write_folder(contents | dict(files or {}), self.folder.with_name(self._name))
+        contents |= files or {}
+        if staging := os.environ.get(STAGING):  # where it waits for the executed notebook
+            write_folder(contents, Path(staging, f"{len(os.listdir(staging)):04}_{self._name}"))
+        else:
+            self.folder = write_folder(contents, self.folder.with_name(self._name))
+            print(f"Saved in {self.folder}")
 
     def _parameters_used(self) -> dict[str, Any]:
         """Or a refusal, if the results did not come from one pass under them."""

@@ -15,11 +15,10 @@ import jinja2
 import pandas as pd
 
 from bowlab.core.errors import InputError, check_choice, warn
-from bowlab.core.files import scratch_beside
 from bowlab.core.parts import imported, part_name
 from bowlab.core.shipped import DATA
 from bowlab.study import typesetting
-from bowlab.study.folders import publish
+from bowlab.study.folders import write_folder
 from bowlab.study.judging import COLUMNS, REMARKS, UNITLESS, judge_together
 from bowlab.study.published import title
 from bowlab.study.saved import NAME_COLUMNS, Folder, Pool, find_pools
@@ -128,11 +127,7 @@ class Report:
         An earlier, different report moves aside.
         """
         files = self.files | {"results.csv": typesetting.to_csv(self.claims)}
-        with scratch_beside(target := Path(out).expanduser() / "report") as scratch:
-            for name, content in files.items():
-                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-                (scratch / name).write_bytes(content)
-            return publish(scratch, target)
+        return write_folder(files, Path(out).expanduser() / "report")
 
     @cached_property
     def _verdicts(self) -> list[tuple[Pool, Pool, pd.DataFrame]]:

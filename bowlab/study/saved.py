@@ -15,6 +15,7 @@ from bowlab.core.errors import InputError, warn
 from bowlab.core.shipped import shipped_notebooks
 from bowlab.core.text import from_spreadsheet
 from bowlab.study.folders import FORMAT_VERSION
+from bowlab.study.notebook_file import title_of
 
 Folder = str | os.PathLike[str]
 NAME_COLUMNS = ["dataset", "target", "source", "class", "true", "predicted"]  # "007" is text here
@@ -65,7 +66,8 @@ def read_run(folder: Path) -> SavedRun:
     if record["format_version"] < 2:
         record["made_by"] = _makers_of_version_1(folder, record)
     if record["format_version"] < 3:
-        record["question"] = _question_of_version_2(_own_name(folder))
+        ours = shipped_notebooks().get(_own_name(folder))
+        record["question"] = ours and title_of(ours)
     if record["notebook"] == "evaluate" and not record.get("question"):  # a command has no title
         record["question"] = "How well does the model do?"
     optional: dict[str, Any] = {"made_by": {}, "made_from": {}, "notes": []}
@@ -105,13 +107,6 @@ def _with_baselines(rows: pd.DataFrame) -> pd.DataFrame:
     timed = is_cost & rows.ensemble.isin([plain, "Split"])
     baseline = baseline.mask(of_split, "Split").mask(is_cost).mask(timed, "One large codebook")
     return rows.assign(baseline=baseline)
-
-
-def _question_of_version_2(name: str) -> str | None:
-    if path := shipped_notebooks().get(name):
-        heading = "".join(json.loads(path.read_bytes())["cells"][0]["source"]).splitlines()[0]
-        return heading.lstrip("# ")
-    return None
 
 
 def _upgraded_verdicts(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,17 +1,20 @@
-"""Figures, tables and captions in a notebook's output."""
+"""Figures, tables, captions and controls in a notebook's output."""
 
 import base64
 import sys
+from collections.abc import Callable, Sequence
 from html import escape
+from typing import Any
 
+import matplotlib as mpl
 import pandas as pd
 from IPython.core.getipython import get_ipython
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
 
 from bowlab.core.shipped import DATA, FIGURES
 from bowlab.study.saved import read_run
-from bowlab.study.style import Look, figure_files, pixels_across
+from bowlab.study.style import STYLE, Look, figure_files, pixels_across
 from bowlab.study.typesetting import as_shown, readable_verdicts, to_html, verdicts_caption
 
 
@@ -21,9 +24,7 @@ def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
         (png,) = figure_files("", thing, Look(), ["png"], dpi=130).values()
         show_picture(png, caption, thing)
     else:
-        _emit(
-            {"text/html": to_html(thing), "text/plain": thing.map(as_shown).to_string(index=False)}
-        )
+        _emit(to_html(thing), thing.map(as_shown).to_string(index=False))
         _show_caption(caption)
 
 
@@ -32,22 +33,24 @@ def show_picture(png: bytes, caption: str, figure: Figure | None = None) -> None
         pyplot.close(figure)  # or Jupyter would show it a second time
     inches = figure.get_figwidth() if figure else pixels_across(png) / 200
     if get_ipython():
-        forms = {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
-        display(forms, raw=True, metadata={"image/png": {"width": round(110 * inches)}})
+        display(_as_output(png), raw=True, metadata={"image/png": {"width": round(110 * inches)}})
         _show_caption(caption)
 
 
+def _as_output(png: bytes) -> dict[str, str]:
+    return {"image/png": base64.b64encode(png).decode(), "text/plain": "[figure]"}
+
+
 def _show_caption(caption: str) -> None:
-    html = f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>'
     if caption:
-        _emit({"text/html": html, "text/plain": caption})
+        _emit(f'<p class="tex2jax_ignore mathjax_ignore"><i>{escape(caption)}</i></p>', caption)
 
 
-def _emit(forms: dict[str, str]) -> None:
+def _emit(html: str, text: str) -> None:
     if get_ipython():
-        display(forms, raw=True)
+        display({"text/html": html, "text/plain": text}, raw=True)
     else:
-        print(forms["text/plain"])
+        print(text)
 
 
 def show_published(name: str, *figures: str) -> None:
@@ -65,3 +68,35 @@ def show_published(name: str, *figures: str) -> None:
         tally = ", ".join(f"{n} {verdict}" for verdict, n in rows.verdict.value_counts().items())
         print(f"{claim}: {tally if len(rows) > 1 else rows.verdict.iloc[0]}")
     show(readable_verdicts(verdicts), f"Our full run. {verdicts_caption(verdicts)}")
+
+
+def interact(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
+    """Show ``draw(name=value, ...)``, with a slider for each range of `choices`, or else a menu.
+
+    The picture is an ordinary output, so it is saved with the notebook, and a batch run shows it.
+    """
+    import ipywidgets
+
+    controls = {}
+    for name, values in choices.items():
+        if isinstance(values, range):  # its number can be typed, too
+            ends = {"value": values[0], "min": min(values), "max": max(values)}
+            controls[name] = ipywidgets.IntSlider(**ends, step=abs(values.step))
+            controls[name].continuous_update = False
+        else:
+            controls[name] = ipywidgets.Dropdown(options=list(values))
+        controls[name].description = name
+
+    def picture() -> dict[str, str]:
+        with mpl.rc_context(STYLE):
+            figure = draw(**{name: control.value for name, control in controls.items()})
+        (png,) = figure_files("", figure, Look(), ["png"], dpi=110).values()
+        return _as_output(png)
+
+    first, place = picture(), DisplayHandle()
+    for control in controls.values():
+        control.observe(lambda _: place.update(picture(), raw=True), "value")
+    without_a_kernel = {"text/plain": f"Run this in JupyterLab to choose the {', '.join(choices)}."}
+    row = ipywidgets.HBox(list(controls.values()))
+    display(row._repr_mimebundle_() | without_a_kernel, raw=True)
+    place.display(first, raw=True)
