@@ -1,4 +1,4 @@
-"""`bowlab check`: is a folder sound? It fails if a file or a row had to be left out."""
+"""`bowlab check`: is a folder sound? It fails if a file or a row was left out, masks apart."""
 
 import warnings
 from argparse import Namespace
@@ -6,6 +6,7 @@ from argparse import Namespace
 from bowlab.commands.folder import load_folder
 from bowlab.core.errors import MAX_LISTED
 from bowlab.models.soundness import summarise
+from bowlab.reading.masks import MASK
 
 
 def main(options: Namespace) -> int:
@@ -13,4 +14,4 @@ def main(options: Namespace) -> int:
         warnings.filterwarnings("ignore", "Left out of")  # the summary lists them
         dataset = load_folder(options, skip_unreadable=True)
     print(summarise(dataset, None if options.all else MAX_LISTED))
-    return int(bool(dataset.skipped))
+    return int(any(not line.endswith(MASK) for line in dataset.skipped))

@@ -10,8 +10,8 @@ from bowlab.core.errors import InputError, listing, warn
 from bowlab.core.text import for_spreadsheet
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.storage import load
-from bowlab.reading.layouts import only_images, visible_files
 from bowlab.reading.loading import SKIP_OPTION
+from bowlab.reading.masks import images_less_masks
 from bowlab.reading.survey import as_images, problems, require_readable, survey, warn_of_remarks
 from bowlab.study.inputs import named_descriptor
 
@@ -31,7 +31,7 @@ def main(options: Namespace) -> int:
     model = load_model(options)
     paths: list[Path] = []
     for given in options.images:
-        if not (found := only_images(visible_files(given)) if given.is_dir() else [given]):
+        if not (found := images_less_masks(given) if given.is_dir() else [given]):
             raise InputError(f"{given} holds no images.")
         paths += found
     images = as_images(paths)

@@ -13,6 +13,7 @@ from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.splits import SEEN
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
+from bowlab.reading.masks import MASK
 
 RESAMPLES = 2000
 _UNCHECKED = {
@@ -129,7 +130,7 @@ def evaluate(model: CodebookEnsemble, dataset: Dataset, *, is_held_out: bool = F
     remarks = [_UNCHECKED[model.seen_.by]] if model.seen_.by in _UNCHECKED else []
     if trained := sum(line.endswith(SEEN) for line in dataset.skipped):
         remarks.append(f"{trained:,} more are left out, since each {SEEN}")
-    if unread := len(dataset.skipped) - trained:
+    if unread := sum(not line.endswith((SEEN, MASK)) for line in dataset.skipped):
         remarks.append(f"{unread:,} files or rows could not be used")
     if unknown := [name for name in dataset.classes if name not in known]:
         remarks.append(f"the model does not know, and so misses, {', '.join(unknown)}")

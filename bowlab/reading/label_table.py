@@ -6,12 +6,12 @@ from pathlib import Path
 
 from bowlab.core.errors import InputError, listing, suggestion
 from bowlab.reading.label_cells import as_number, labels_of, require_one_case, ticks_of
-from bowlab.reading.layouts import PART, SPLITS, Record, side_of, words
+from bowlab.reading.layouts import PART, Record, side_of, words
 from bowlab.reading.sheets import UNCALCULATED
 from bowlab.reading.table_rows import NAMED_TABLES, Row, TableOptions
 
 _NO_VALUE = re.compile(rf"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)|{UNCALCULATED}")
-_MAYBE_MISSING = {"NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null"}
+_MAYBE_MISSING = {"NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "?"}
 _NUMBERED_LABEL = r"(label|class|category) ?(id|index|idx|no|number)s?"
 
 
@@ -68,6 +68,11 @@ class LabelTable:
     def _are_ticks(self, heading: str) -> bool:
         return set(ticks_of(self._cells(heading)).values()) == {True, False}
 
+    def _are_sides(self, heading: str) -> bool:
+        """Whether its few values include train and test. `_split` refuses any of another kind."""
+        cells = set(self._cells(heading))
+        return len(cells) < 6 and all(cells) and len(set(map(side_of, cells)) - {None}) > 1
+
     def _refuse(self, cells: Collection[str], headings: Sequence[str], problem: str) -> None:
         """Name the rows that hold any of these cells."""
         found = ((row, h, row.cells.get(h, "")) for row in self.rows for h in headings if cells)
@@ -95,8 +100,7 @@ class LabelTable:
         elif role == "present":
             return list(filter(self._are_ticks, found))[:1]
         elif role == "split" and not found:
-            sides = {h: {SPLITS.get(c.lower()) for c in set(self._cells(h))} for h in self.unused}
-            found = [h for h in sides if len(sides[h]) > 1 and None not in sides[h]]
+            found = list(filter(self._are_sides, self.unused))
         if role != "label" and len(found) > 1:
             raise InputError(f"{self.name} has {len(found)} {role} columns. Keep one.")
         return found
@@ -193,14 +197,14 @@ class LabelTable:
         are_names = len(values) > 5 and not all(re.fullmatch(r"[\d.,e+-]*", c) for c in values)
         gives_away = n_labels < len(values) and len(pairs) <= 1.2 * len(values)
         are_shared = len(values) <= len(images) / 2
-        is_id = bool(re.search(r"\bu?id\b", words(heading)))
+        is_id = bool(re.search(r"\bu?id\b|^(person|individual)$", words(heading)))
         return is_id or are_codes or (are_shared and (are_names or gives_away))
 
     def _split(self, row: Row) -> str | None:
         for heading in self.roles["split"]:
-            if (cell := row.cells.get(heading, "")).lower() not in SPLITS:
+            if not (side := side_of(cell := row.cells.get(heading, ""))):
                 raise InputError(f"In {row}, the split is {cell!r}. It must be train, val or test.")
-            return SPLITS[cell.lower()]
+            return side
         return None
 
 

@@ -24,7 +24,7 @@ from bowlab.reading.layouts import (
     visible_files,
     words,
 )
-from bowlab.reading.masks import find_masks
+from bowlab.reading.masks import MASK, find_masks
 from bowlab.reading.survey import require_readable, survey, warn_of_remarks
 from bowlab.reading.table_rows import ImageFinder, TableOptions, find_tables, match_rows
 
@@ -104,15 +104,26 @@ def load_dataset(
     if len(dataset.classes) < 2 and not (allow_unlabelled and len(dataset)):
         raise InputError(f"{root} has no labels, or only one class with images. {LAYOUTS}")
     if dataset.is_test is not None and dataset.y.ndim == 1 and not allow_unlabelled:
-        trained = [dataset.classes[index] for index in set(dataset.y[~dataset.is_test])]
-        if len(trained) < 2:
-            raise InputError(
-                f"The training images of {root} show only {' '.join(trained) or 'nothing'}, and a "
-                "model needs two classes. Add another, or pass the test folder alone."
-            )
+        _check_sides(root, dataset.labels[~dataset.is_test], dataset.labels[dataset.is_test])
     is_final = group_near_copies is False or name_or_folder in DEMOS  # whose tiles are disjoint
     dataset = replace(dataset, groups_are_final=is_final)
     return group_copies(dataset) if group_near_copies else dataset
+
+
+def _check_sides(root: Path, train: NDArray[np.str_], test: NDArray[np.str_]) -> None:
+    """A class that only tests, beside one that only trains, is most often one name spelt twice."""
+    if len(set(train)) < 2:
+        raise InputError(
+            f"The training images of {root} show only {' '.join(set(train)) or 'nothing'}, and a "
+            "model needs two classes. Add another, or pass the test folder alone."
+        )
+    lone = {"train": np.setdiff1d(train, test), "test": np.setdiff1d(test, train)}
+    if len(lone["train"]) and np.isin(test, lone["test"]).sum() > 0.05 * len(test):
+        raise InputError(
+            f"The two sides of {root} name different classes. Spell each class one way, or pass "
+            "one side's folder alone:"
+            + listing(f"only in {side}: {', '.join(names[:12])}" for side, names in lone.items())
+        )
 
 
 def _read_labels(
@@ -153,7 +164,7 @@ def _read_labels(
         records = {path: Record() for path in images}
     if records:
         left_out = (path for path in found if path not in records)
-        skipped += [f"{_shown(p, root)} {'is a mask' if p in masks else reason}" for p in left_out]
+        skipped += [f"{_shown(p, root)} {MASK if p in masks else reason}" for p in left_out]
     return records, skipped
 
 

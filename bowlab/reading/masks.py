@@ -7,11 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
+from bowlab.core.errors import listing, warn
 from bowlab.reading.images import UnreadableImage, decode
-from bowlab.reading.layouts import CONTAINER, words
+from bowlab.reading.layouts import CONTAINER, only_images, visible_files, words
 
+MASK = "is a mask"  # a reason to be left out that is no fault
 _MASK = re.compile(r"\b(masks?|gt|ground ?truths?|seg|segmentations?|anno(tations?)?|labels?)\b")
 _ENDING = re.compile(r"(.+?)([ _.-][^\W\d_]+[ _.-]?\d*)")  # 1_mask, or 1_mask_2
+
+
+def images_less_masks(folder: Path) -> list[Path]:
+    found = only_images(visible_files(folder))
+    if masks := find_masks(folder, found):
+        warn(f"Left out:{listing(f'{path} {MASK}' for path in found if path in masks)}")
+    return [path for path in found if path not in masks]
 
 
 def find_masks(root: Path, images: Sequence[Path]) -> set[Path]:

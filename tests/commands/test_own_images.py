@@ -19,6 +19,22 @@ def test_check_passes_a_sound_folder(cli):
     assert "No unreadable or flat images, and no copies." in said
 
 
+def test_masks_are_no_fault_and_are_not_classified(cli, tmp_path):
+    names = [f"{label}/{n}" for label in "ab" for n in range(3)]
+    write_images(tmp_path, [f"{name}{end}.png" for name in names for end in ("", "_mask")])
+    code, said, _ = cli("check", tmp_path)
+    assert code == 0
+    assert "a/0_mask.png is a mask" in said
+    with pytest.warns(bowlab.InputWarning, match="is a mask"):
+        dataset = bowlab.load_dataset(tmp_path)
+    model = bowlab.CodebookEnsemble(4, n_members=1, random_state=0)
+    bowlab.save(model.fit(dataset.paths, dataset.labels), tmp_path / "model.bowlab")
+    assert not bowlab.evaluate(model, dataset, is_held_out=True).remarks
+    _, said, _ = cli("predict", tmp_path / "model.bowlab", tmp_path, tmp_path / "b/0_mask.png")
+    expected = [*dataset.paths, tmp_path / "b/0_mask.png"]  # one that is asked for by name stays
+    assert pd.read_csv(io.StringIO(said)).file.tolist() == list(map(str, expected))
+
+
 def test_check_names_every_fault(cli, tmp_path):
     write_images(tmp_path, [f"{side}/a/{n}.png" for side in ("train", "test") for n in range(10)])
     for n in range(20):

@@ -86,6 +86,13 @@ def test_split_and_group_columns(read):
     assert (dataset.is_test.tolist(), dataset.groups.tolist()) == ([False, False, True], [0, 0, 1])
 
 
+def test_a_split_under_any_heading_is_used_or_refused(read):
+    table = "file,label,Usage\na,x,Training\nb,y,train_set\nc,x,PublicTest\n"
+    assert read(table).is_test.tolist() == [False, False, True]
+    with pytest.raises(InputError, match=r"row 3 .* the split is 'dev'"):
+        read(table.replace("train_set", "dev"))
+
+
 def test_rows_without_images_and_images_without_rows_are_named(read):
     with pytest.warns(InputWarning, match=r"c\.png has no row"):
         assert len(read("file,label\na.png,x\nb.png,y\n")) == 2
@@ -204,10 +211,12 @@ def test_cells_that_leave_no_doubt(many, cells, classes):
     assert many(label=cells).classes == classes
 
 
-@pytest.mark.parametrize("missing", ["NA", "n/a", "NaN"])
+@pytest.mark.parametrize("missing", ["NA", "n/a", "NaN", "?"])
 def test_na_is_a_name_only_on_request(many, missing):
     for columns in ({"label": ["x", missing]}, {"label": "xy", "group": ["p", missing]}):
-        with pytest.raises(InputError, match=rf"--keep-na \(keep_na=True\).*\n.*row 3.*{missing}$"):
+        with pytest.raises(
+            InputError, match=rf"--keep-na \(keep_na=True\).*\n.*row 3.*{re.escape(missing)}$"
+        ):
             many(**columns)
     assert many({"keep_na": True}, label=["x", missing]).classes == [missing, "x"]
 
@@ -274,6 +283,7 @@ def test_spellings_of_a_patient_are_one_group(many):
     [
         {"label": BY_PATIENT, "nr": PATIENTS},
         {"label": BY_IMAGE, "who": PEOPLE},
+        {"label": BY_IMAGE, "Person": PATIENTS},
         {"label": BY_IMAGE, "code": [f"K{n}" for n in PATIENTS]},
         {"label": BY_IMAGE, "StudyInstanceUID": PATIENTS},
         {"label": BY_IMAGE, "lesion_id": range(12), "patient_id": PATIENTS},

@@ -161,6 +161,18 @@ def test_a_split_inside_the_classes_is_the_split(tmp_path):
     assert dataset.is_test.tolist() == [True, False, True, False]
 
 
+@pytest.mark.parametrize("other", ["Cat", "cats", "0"])
+def test_sides_that_spell_a_class_differently_are_refused(tmp_path, other):
+    one_in_each(tmp_path, f"train/cat train/dog val/dog test/dog test/{other}")
+    with pytest.raises(InputError, match=f"only in train: cat\n  only in test: {other}$"):
+        load_dataset(tmp_path)
+
+
+def test_a_class_may_be_new_in_the_test(tmp_path):
+    one_in_each(tmp_path, "train/cat train/dog test/cat test/dog test/fox")
+    assert load_dataset(tmp_path).classes == ["cat", "dog", "fox"]
+
+
 def test_one_class_to_train_on_is_refused(tmp_path):
     with pytest.raises(InputError, match="show only good"):
         load_dataset(one_in_each(tmp_path, "train/good test/good test/dent"))
