@@ -1,9 +1,9 @@
 """What in a dataset could make an accuracy mislead."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bowlab.core.errors import MAX_LISTED, listing, warn
 from bowlab.models.splits import largest_training_size
@@ -15,12 +15,8 @@ from bowlab.reading.survey import survey
 FEW_IMAGES = 5  # half of them train, and each of three folds wants one
 
 
-class Concern(NamedTuple):
-    summary: str
-    files: list[str]
-
-
-def concerns(dataset: Dataset) -> list[Concern]:
+def concerns(dataset: Dataset) -> dict[str, list[str]]:
+    """Each in a line, with the files behind it."""
     facts = survey(dataset.paths)
     names, same = dataset.file_names(), defaultdict(list)
     for row, fact in enumerate(facts):
@@ -36,39 +32,32 @@ def concerns(dataset: Dataset) -> list[Concern]:
             f"{name} ({count})" for name, count in dataset.counts().items() if count < FEW_IMAGES
         ],
     }
-    found = [Concern(f"{what}: {len(files)}", files) for what, files in listed.items() if files]
+    found = {f"{what}: {len(files)}": files for what, files in listed.items() if files}
     if dataset.y.ndim == 1 and len(dataset.classes) > 1:
-        accuracy, chance = _accuracy_from_size(dataset, [fact[:2] for fact in facts])
+        chance, sizes = 1 / len(dataset.classes), [fact[:2] for fact in facts]
+        accuracy = _accuracy_from_size(np.array(sizes), dataset.y) if len(set(sizes)) > 1 else 0
         # Both large enough to matter, and more than three standard errors.
         if accuracy - chance > max(0.1, 3 * np.sqrt(chance * (1 - chance) / len(dataset))):
-            message = (
-                f"width and height alone get {accuracy:.0%} right, where chance gets {chance:.0%}"
-            )
-            found.append(Concern(f"Image size gives the class away: {message}", []))
+            how = f"width and height alone get {accuracy:.0%} right, where chance gets {chance:.0%}"
+            found[f"Image size gives the class away: {how}"] = []
     return found
 
 
-def _accuracy_from_size(dataset: Dataset, sizes: list[tuple[int, int]]) -> tuple[float, float]:
-    """Mean class accuracy of a tree on the sizes, in two folds, and that of guessing."""
-    if len(set(sizes)) == 1:
-        return 1 / len(dataset.classes), 1 / len(dataset.classes)
+def _accuracy_from_size(sizes: NDArray[np.intp], y: NDArray[np.intp]) -> float:
+    """Mean class accuracy of a tree on the sizes, in two folds."""
     from sklearn.tree import DecisionTreeClassifier
 
-    X, y = np.array(sizes), dataset.y
     even = np.argsort(np.argsort(y, kind="stable")) % 2 == 0
     right = np.empty(len(y), bool)
     for fold in (even, ~even):
         tree = DecisionTreeClassifier(class_weight="balanced", random_state=0)
-        right[fold] = tree.fit(X[~fold], y[~fold]).predict(X[fold]) == y[fold]
-    return float(np.mean(np.bincount(y, right) / np.bincount(y))), 1 / len(dataset.classes)
+        right[fold] = tree.fit(sizes[~fold], y[~fold]).predict(sizes[fold]) == y[fold]
+    return float(np.mean(np.bincount(y, right) / np.bincount(y)))
 
 
 def warn_of_concerns(dataset: Dataset) -> None:
     if found := concerns(dataset):
-        warn(
-            f"About {dataset.name} (`bowlab check` names the files):"
-            + listing(concern.summary for concern in found)
-        )
+        warn(f"About {dataset.name} (`bowlab check` names the files):{listing(found)}")
 
 
 def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
@@ -97,10 +86,10 @@ def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
         names = dataset.file_names()
         sets = [f"{len(g)} images: {', '.join(names[row] for row in g[:limit])}" for g in groups]
         what = f"Groups of copies or of one subject, which stay on one side: {len(groups):,}"
-        found.append(Concern(f"{what}, with {sum(map(len, groups)):,} images", sets))
+        found[f"{what}, with {sum(map(len, groups)):,} images"] = sets
     if dataset.skipped:
-        found.insert(0, Concern(f"Files left out: {len(dataset.skipped):,}", list(dataset.skipped)))
-    lines += [concern.summary + listing(concern.files, limit) for concern in found]
-    if limit and any(len(concern.files) > limit for concern in found):
+        found = {f"Files left out: {len(dataset.skipped):,}": list(dataset.skipped)} | found
+    lines += [concern + listing(files, limit) for concern, files in found.items()]
+    if limit and any(len(files) > limit for files in found.values()):
         lines.append("`bowlab check --all` names every file.")
     return "\n".join(lines if found else [*lines, "No unreadable or flat images, and no copies."])

@@ -131,11 +131,8 @@ class LabelTable:
         ticks = ticks_of(self._cells(*headings))
         advice = f"Correct them, or name other columns with --{role}-column ({role}_column=)"
         odd = {cell for cell, tick in ticks.items() if tick is None}
-        self._refuse(
-            odd,
-            headings,
-            f"are not 0 or 1. {advice}, from among: {', '.join(self.rows[0].cells)}",
-        )
+        choices = ", ".join(self.rows[0].cells)
+        self._refuse(odd, headings, f"are not 0 or 1. {advice}, from among: {choices}")
         return ticks
 
     def _labels(self) -> list[set[str]]:

@@ -103,11 +103,8 @@ def find_tables(files: Sequence[Path], finder: ImageFinder, options: TableOption
             with suppress(InputError), warnings.catch_warnings(action="ignore"):
                 _, file, lines = _read(path, finder, options, is_trial=True)
                 names = {"".join(line[file : file + 1]) for _, line in lines}
-                if (
-                    4 * sum(map(bool, map(finder.find, names)))
-                    >= min(len(names), len(finder.images))
-                    > 0
-                ):
+                n_found = sum(bool(finder.find(name)) for name in names)
+                if 4 * n_found >= min(len(names), len(finder.images)) > 0:
                     found.append(path)
     return found
 
@@ -122,13 +119,10 @@ def match_rows(
         for number, line in lines:
             where = f"row {number} of {table.name}"
             cells = _fitted(line, header, options, where)
-            name, others = (
-                cells[file],
-                {h: cells[c] for c, h in enumerate(header) if h and c != file},
-            )
-            if not (images := finder.find(name)):
-                lost.append(f"{name or 'a blank name'} is in {where}, but is no image here")
+            if not (images := finder.find(cells[file])):
+                lost.append(f"{cells[file] or 'a blank name'} is in {where}, but is no image here")
                 continue
+            others = {h: cells[c] for c, h in enumerate(header) if h and c != file}
             rows.append(Row(table, number, _nearest(images, table, where), others))
             if source.setdefault(rows[-1].image, table) != table:
                 raise InputError(
