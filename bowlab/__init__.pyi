@@ -25,6 +25,7 @@ from .models.ensemble import CodebookEnsemble as CodebookEnsemble
 from .models.evaluation import evaluate as evaluate
 from .models.fusion import Fusion as Fusion
 from .models.fusion import fuse as fuse
+from .models.index import Index as Index
 from .models.linear import accuracies as accuracies
 from .models.linear import classify_splits as classify_splits
 from .models.members import train_members as train_members

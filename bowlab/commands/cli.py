@@ -71,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("check", "Say whether a folder of images is sound.", folder, work)
     add("--all", action="store_true", help=f"name every file, not {MAX_LISTED} of each kind")
 
+    descriptors = "a name such as dinov2, a folder of descriptor files, or module:Name"
     add = command("train", "Train a model, and estimate how good it is.", folder, skip, work)
     add(
         "--out",
@@ -96,6 +97,20 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("evaluate", "Measure a model on labelled images.", model, folder)
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="writes DIR/evaluate")
+
+    add = command("index", "Index a folder for search, or bring its index up to date.", skip, work)
+    add("folder", type=Path, metavar="FOLDER", help="of images; it needs no labels")
+    add("--out", type=Path, required=True, metavar="INDEX", help="the file to write or update")
+    add("--words-from", type=Path, metavar="PATH", help="a folder, or a saved codebook or index")
+    add("--words", type=_positive, metavar="N", help="how many to learn (default: 64)")
+    add("--descriptor", metavar="NAME", help=f"{descriptors} (default: RootSIFT)")
+
+    add = command("search", "Print the indexed images most like each query, as CSV.", skip, work)
+    add("index", type=Path, metavar="INDEX")
+    add("images", type=Path, nargs="+", metavar="IMAGE_OR_FOLDER")
+    add("--top", type=_positive, default=10, metavar="N", help="hits for each (default: 10)")
+    add("--sheet", type=Path, metavar="FILE", help="draw queries and hits, in a .png, .pdf or .svg")
+    add("--descriptor", metavar="module:Name", help="if the index has your own")
 
     add = command("fetch", "Download a dataset.", data)
     add("dataset", metavar="DATASET", help="caltech101, scenes15, mirflickr25k or mirflickr3k")

@@ -4,15 +4,12 @@ import csv
 import sys
 from argparse import Namespace
 from itertools import compress
-from pathlib import Path
 
 from bowlab.core.errors import InputError, listing, warn
 from bowlab.core.text import for_spreadsheet
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.storage import load
-from bowlab.reading.layouts import only_images, visible_files
-from bowlab.reading.loading import SKIP_OPTION
-from bowlab.reading.survey import as_images, problems, require_readable, survey, warn_of_remarks
+from bowlab.reading.unlabelled import images_in, readable
 from bowlab.study.inputs import named_descriptor
 
 
@@ -29,18 +26,7 @@ def load_model(options: Namespace) -> CodebookEnsemble:
 
 def main(options: Namespace) -> int:
     model = load_model(options)
-    paths: list[Path] = []
-    for given in options.images:
-        if not (found := only_images(visible_files(given)) if given.is_dir() else [given]):
-            raise InputError(f"{given} holds no images.")
-        paths += found
-    images = as_images(paths)
-    facts = survey(images) if options.skip_unreadable else require_readable(images, SKIP_OPTION)
-    warn_of_remarks(paths, facts)
-    if broken := problems(paths, facts):
-        warn(f"Left out:{listing(broken)}")
-        paths = [path for path, fact in zip(paths, facts, strict=True) if not fact.problem]
-
+    paths = readable(images_in(options.images), options.skip_unreadable)
     scores, names = model.predict_proba(paths), [str(name) for name in model.classes_]
     if unclear := [name for name in names if ";" in name]:
         warn(

@@ -29,10 +29,11 @@ FORMAT_VERSION = 3
 Saved = Codebook | BagOfWords | CodebookEnsemble
 
 
-def save(thing: Saved, path: str | os.PathLike[str]) -> None:
+def save(thing: Saved, path: str | os.PathLike[str], *, relative: bool = False) -> None:
     """Write a `Codebook`, or a fitted `BagOfWords` or `CodebookEnsemble`, whole or not at all.
 
     Of a descriptor, encoding or rule of your own, only the name and settings are written.
+    With `relative`, a folder of descriptors or weights is recorded as it is seen from the file.
     """
     kind = next((k for k in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, k)), None)
     if kind is None:
@@ -74,7 +75,7 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         | {"method": book.method, "n_points": book.n_points, "length": book.length}
         for book in codebooks
     ]
-    text = json.dumps(header, indent=1, default=to_json)
+    text = json.dumps(header, indent=1, default=lambda v: to_json(v, path if relative else None))
     with (
         atomically(Path(path)) as scratch,
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as z,
@@ -109,7 +110,7 @@ def load(
             f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
             "Upgrade bowlab."
         )
-    handed = Handed(descriptor, encoding, rule)
+    handed = Handed(path, descriptor, encoding, rule)
     with _blaming(path):
         header = json.loads(text, object_hook=handed.from_json)
     handed.require_a_match(path)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,15 @@ _PLACES = {"DeepPatches": "model", "DescriptorFiles": "folder"}
 _ROLES = {"describe": "descriptor", "encode": "encoding"}  # by the method that marks each
 
 
-def to_json(value: Any) -> Any:
+def seen_from(file: str | os.PathLike[str], place: str | os.PathLike[str]) -> str:
+    """The way from a file's folder to a place. It starts with ./, as no name on a hub does."""
+    start, end = Path(file).parent.resolve(), Path(place).resolve()
+    way = os.path.relpath(end, start) if start.drive == end.drive else end.name
+    return f"./{Path(way).as_posix()}"
+
+
+def to_json(value: Any, file: str | os.PathLike[str] | None = None) -> Any:
+    """Given the `file` that it is for, a place is written as it is seen from there."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Mapping | range):
@@ -32,7 +41,10 @@ def to_json(value: Any) -> Any:
     ours = type(value) in OURS.values()
     record = {"part": role, "ours": ours, "name": part_name(value)}
     weights = {"weights": value.weights} if isinstance(value, DeepPatches) else {}
-    return record | {"settings": part_settings(value)} | weights
+    settings, place = part_settings(value), _PLACES.get(part_name(value), "")
+    if file and ours and os.path.isabs(settings.get(place, "")):
+        settings[place] = seen_from(file, settings[place])
+    return record | {"settings": settings} | weights
 
 
 def _anywhere(record: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +54,8 @@ def _anywhere(record: dict[str, Any]) -> dict[str, Any]:
 class Handed:
     """The user's own parts, each to stand where the file records its name and settings."""
 
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, path: str | os.PathLike[str], *parts: Any) -> None:
+        self.home = Path(path).parent
         lists = [part if isinstance(part, list) else [part] for part in parts if part is not None]
         self.parts = [part for some in lists for part in some]
         self.needed: list[dict[str, Any]] = []
@@ -65,6 +78,9 @@ class Handed:
 
     def _from_its_files(self, record: dict[str, Any]) -> Any:
         """What is wrong with those files is no fault of the model's, so it is told later."""
+        settings, place = record["settings"], _PLACES[record["name"]]
+        if settings[place].startswith("./"):
+            settings[place] = str((self.home / settings[place]).resolve())
         try:
             if record["name"] == "DeepPatches":
                 return DeepPatches.as_saved(record.get("weights", ""), **record["settings"])
