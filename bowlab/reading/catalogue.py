@@ -64,6 +64,8 @@ HOW_TO_GET = {
     "unpack it as DATA/micc-flickr101/<class>/*.jpg.",
     "neu-steel": "Get the NEU surface defect database of Song and Yan (Northeastern University, "
     "China), and put each defect's images in DATA/neu-steel/<defect>/.",
+    "busi": "Get the breast ultrasound images of Al-Dhabyani and others (doi:10.1016/j.dib.2019."
+    "104863), and put each class's scans in DATA/busi/<class>/.",
 }
 
 # Images and classes. Copies of a public dataset differ in bytes and class names, not in these.

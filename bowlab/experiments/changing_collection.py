@@ -1,0 +1,57 @@
+"""Must words be updated when a collection changes, and how few images may they come from?"""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bowlab.study import Claim, Look, Panels, demo_verdict, judge, recorded, side_by_side, styled
+
+__all__ = ["figure", "verdicts"]
+
+
+_TITLES = {"mean_average_precision": "Mean average precision (%)", "accuracy": "Accuracy (%)"}
+# Each claim's words, the two methods whose difference it is about, and its region.
+_CLAIMS: list[tuple[str, str, str, dict[str, Any]]] = [
+    ("centring helps frozen words", "frozen, centred", "frozen", {"above": 0}),
+    ("never updating loses under 1 point", "anew, centred", "frozen, centred", {"below": 1}),
+    ("adapting ≈ centring", "adapted", "frozen, centred", {"above": -1, "below": 1}),
+    ("a few images lose under 1 point", "all", "at random", {"below": 1}),
+    ("variety beats chance", "for variety", "at random", {"above": 0}),
+    ("12 photographs lose under 1 point", "all", "12 photographs", {"below": 1}),
+]
+
+
+@recorded
+def verdicts(results: pd.DataFrame) -> pd.DataFrame:
+    """Each claim at its `primary` setting, and whether any measure foretells the loss."""
+    names = results.dataset.iloc[0]
+    shared = {"dataset": names, "withheld": demo_verdict(*names.split(" + "))}
+    claims = []
+    for measure in _TITLES:
+        points = 100 * side_by_side(results[results.primary], "method", measure)
+        for text, one, other, region in _CLAIMS:
+            quantity = f"{measure.replace('_', ' ')}, {one} − {other}"
+            gains = points[one] - points[other]
+            claims.append(Claim(text, gains, **region, **shared, quantity=quantity))
+    ranks = side_by_side(results.query("experiment == 'staleness'"), "method", "correlation")
+    for name, values in ranks.items():
+        text, quantity = f"{name} foretells the loss", "rank correlation, times 100"
+        claims.append(Claim(text, 100 * values, above=50, **shared, quantity=quantity))
+    return judge(claims, "runs, each with new classes, images, queries and words", "points")
+
+
+@styled
+def figure(results: pd.DataFrame, look: Look) -> Figure:
+    """Both measures of each method against the `setting`, for the first `experiment`."""
+    rows = results[results.experiment == results.experiment.iloc[0]]
+    panels, legend = Panels(look, 2, 2.4), {}
+    for axes, (measure, heading) in zip(panels.axes, _TITLES.items(), strict=True):
+        for index, (method, own) in enumerate(rows.groupby("method", sort=False)):
+            points = 100 * side_by_side(own, "setting", measure)
+            places = pd.RangeIndex(points.shape[1])
+            legend[method] = panels.curve(axes, points.set_axis(places + index / 20, axis=1), index)
+        axes.set_xticks(places + 0.1, [name.replace(" ", "\n") for name in points], size="small")
+        axes.set(xlabel=rows.experiment.iloc[0], ylabel=heading)
+    panels.legend(legend)
+    return panels.figure
