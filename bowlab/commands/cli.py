@@ -82,6 +82,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     recipes = "the settings of descriptors, words, bags and SVMs (default: ensemble-paper)"
     add("--recipe", choices=list(RECIPES), default="ensemble-paper", help=recipes)
+    add("--descriptor", metavar="NAME", help=f"{descriptors} (default: the recipe's)")
+    add("--any-orientation", action="store_true", help="also learn from turned copies")
     add("--words", type=_positive, metavar="N", help="per codebook (default: the recipe's)")
     add("--members", type=_positive, default=1, metavar="N", help="codebooks (default: 1)")
     add("--max-side", type=_positive, default=1024, metavar="PIXELS", help="default: 1024")

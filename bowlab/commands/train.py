@@ -1,6 +1,7 @@
 """`bowlab train`: a model file, and an honest estimate of how good the model is."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,10 @@ from sklearn.base import clone
 from bowlab.commands.folder import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
+from bowlab.core.parts import label
 from bowlab.core.seeds import derive_seed
+from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.files import DescriptorFiles
 from bowlab.models.detectors import N_FOLDS
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import evaluate
@@ -20,6 +24,9 @@ from bowlab.models.storage import is_saved_file, save
 from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
+from bowlab.reading.images import ImageLike
+from bowlab.reading.turning import N_ANGLES, at_every_angle
+from bowlab.study.inputs import named_descriptor
 from bowlab.study.published import title
 
 TEST_FRACTION = 0.25
@@ -31,6 +38,10 @@ def main(options: Namespace) -> int:
         raise InputError(f"{options.out} exists and is not a bowlab model. Choose another --out.")
     with scratch_beside(options.out) as trial:
         trial.touch()  # an unwritable folder should fail now, not after training
+    unfitted = _unfitted(options)
+    descriptor = unfitted._resolve()[0]["descriptor"]
+    if options.any_orientation and isinstance(descriptor, DescriptorFiles):
+        raise InputError("--any-orientation turns images, and cannot turn files of descriptors.")
     dataset = load_folder(
         options,
         max_images=options.max_images,
@@ -42,14 +53,18 @@ def main(options: Namespace) -> int:
     warn_of_concerns(dataset)
     # A given test set is never learnt from.
     final = dataset if dataset.is_test is None else dataset.subset(~dataset.is_test)
-    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
-    settings |= {"n_members": options.members, "max_side": options.max_side}
-    unfitted = CodebookEnsemble(**settings, random_state=options.seed)
-    unfitted._fits_that_fit(len(final))
+    unfitted._fits_that_fit(len(final) * (N_ANGLES if options.any_orientation else 1))
+    angles = f", at {N_ANGLES} angles" if options.any_orientation else ""
+    print(f"Recipe {options.recipe}, with {label(descriptor)}{angles}", flush=True)
 
     def fit(part: Dataset) -> CodebookEnsemble:
-        known = part.labels, _groups_for_folds(part), part.classes
-        return clone(unfitted).fit(part.paths, *known, group_copies=False)
+        images: Sequence[ImageLike] = part.paths
+        labels, groups = part.labels, _groups_for_folds(part)
+        if options.any_orientation:
+            images = at_every_angle(images, options.max_side, getattr(descriptor, "rgb", False))
+            originals = np.arange(len(images)) % len(part)
+            labels, groups = labels[originals], originals if groups is None else groups[originals]
+        return clone(unfitted).fit(images, labels, groups, part.classes, group_copies=False)
 
     model = None
     try:
@@ -66,6 +81,15 @@ def main(options: Namespace) -> int:
         print(f"Moved the earlier {options.out} aside, to {earlier}")
     print(f"Saved {saved}, trained on {len(final):,} images.")
     return 0
+
+
+def _unfitted(options: Namespace) -> CodebookEnsemble:
+    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
+    if options.descriptor:
+        settings = {name: v for name, v in settings.items() if not hasattr(DenseSIFT, name)}
+        settings["descriptor"] = named_descriptor(options.descriptor)
+    settings |= {"n_members": options.members, "max_side": options.max_side}
+    return CodebookEnsemble(**settings, random_state=options.seed)
 
 
 def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:

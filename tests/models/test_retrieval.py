@@ -31,3 +31,12 @@ def test_what_cannot_be_measured_is_refused():
         retrieval_precision(np.eye(3), [0, 1, 2])
     with pytest.raises(InputError, match="each of the 3 bags"):
         retrieval_precision(np.eye(3), [0, 0])
+
+
+@pytest.mark.parametrize("n", [30, 600])
+def test_queries_rank_only_the_rest(n):
+    random = np.random.default_rng(0)
+    bags, y, asks = random.normal(size=(n, 5)), random.integers(3, size=n), np.arange(n) % 2 == 0
+    cosines = cosine_similarity(bags[asks], bags[~asks])
+    plain = list(map(average_precision_score, y[asks, None] == y[~asks], cosines))
+    assert retrieval_precision(bags, y, queries=asks) == pytest.approx(np.mean(plain), abs=1e-5)
