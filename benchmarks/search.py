@@ -86,10 +86,11 @@ def _queries(file: Path, queries: list[NDArray[np.uint8]]) -> None:
     mean, flat = index.vectors.mean(axis=0), faiss.IndexFlatIP(index.vectors.shape[1])
     faiss.normalize_L2(centred := index.vectors - mean)
     flat.add(centred)
+    files = index.files
 
     def by_faiss(query: NDArray[np.uint8]) -> list[str]:
         (bags,) = bowlab.encode_images([query], [index.codebook], "vlad")
-        return [index.files[hit] for hit in flat.search(bags - mean, 10)[1][0]]
+        return [files[hit] for hit in flat.search(bags - mean, 10)[1][0]]
 
     with empty_cache():
         theirs, their_hits = _timed(by_faiss, queries)
@@ -115,7 +116,7 @@ def copies() -> None:
     index = bowlab.Index(bowlab.Index.learn_codebook(paths))
     index.update(paths[0].parent)
     originals = rng.choice(index.files, 300, replace=False)
-    hits = index.search([spoilt(path, rng) for path in index.paths(originals)], top=1)
+    hits = index.search([spoilt(index.path(name), rng) for name in originals], top=1)
     work = f"a spoilt copy's original is first among {len(index.files):,}"
     row(work, "95%", f"{(hits.file == originals).sum()} of {len(originals)}")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import bowlab
 from benchmarks.timing import header, row
-from bowlab.reading.turning import at_every_angle, turned
+from bowlab.commands.train import at_every_angle, turned
 
 N_TRAIN = 15
 # Classes, and test images of each.

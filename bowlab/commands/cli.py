@@ -104,7 +104,6 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", type=Path, metavar="FOLDER", help="of images; it needs no labels")
     add("--out", type=Path, required=True, metavar="INDEX", help="the file to write or update")
     add("--words-from", type=Path, metavar="PATH", help="a folder, or a saved codebook or index")
-    add("--words", type=_positive, metavar="N", help="how many to learn (default: 64)")
     add("--descriptor", metavar="NAME", help=f"{descriptors} (default: RootSIFT)")
 
     add = command("search", "Print the indexed images most like each query, as CSV.", skip, work)

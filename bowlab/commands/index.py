@@ -3,10 +3,10 @@
 from argparse import Namespace
 from typing import Any
 
-from bowlab.codebooks.codebook import Codebook, words_key
+from bowlab.codebooks.codebook import words_key
 from bowlab.core.errors import InputError
 from bowlab.core.files import scratch_beside
-from bowlab.models.index import N_WORDS, Index
+from bowlab.models.index import Index
 from bowlab.models.storage import load
 from bowlab.reading.unlabelled import images_in, readable
 from bowlab.study.inputs import named_descriptor
@@ -18,16 +18,14 @@ def main(options: Namespace) -> int:
     with scratch_beside(options.out) as trial:  # which also clears what a killed run left
         trial.touch()  # an unwritable folder should fail now, not after the work
     descriptor = options.descriptor and named_descriptor(options.descriptor)
-    if options.out.exists():
+    if not options.out.exists():
+        index = Index(_codebook(options, descriptor))
+    else:
         index = Index.load(options.out, descriptor=descriptor)
         asked = _codebook(options, descriptor) if options.words_from else index.codebook
-        if words_key(asked) != words_key(index.codebook) or options.words not in (None, len(asked)):
-            raise InputError(
-                f"{options.out} keeps the words that it has, and these are others. Leave out "
-                "--words and --words-from, or choose another --out."
-            )
-    else:
-        index = Index(_codebook(options, descriptor))
+        if words_key(asked) != words_key(index.codebook):
+            way_out = "Leave out --words-from, or choose another --out"
+            raise InputError(f"{options.out} has other words, and keeps them. {way_out}.")
     counts = index.update(options.folder, options.skip_unreadable)
     index.save(options.out)
     changes = ", ".join(f"{count:,} {what}" for what, count in counts.items())
@@ -35,13 +33,9 @@ def main(options: Namespace) -> int:
     return 0
 
 
-def _codebook(options: Namespace, descriptor: Any) -> Codebook:
-    source = options.words_from or options.folder
-    if source.is_dir():
+def _codebook(options: Namespace, descriptor: Any) -> Any:
+    if (source := options.words_from or options.folder).is_dir():
         images = readable(images_in([source]), options.skip_unreadable)
-        return Index.learn_codebook(images, descriptor, options.words or N_WORDS)
+        return Index.learn_codebook(images, descriptor)
     saved = load(source, descriptor=descriptor)
-    codebook: Codebook = getattr(saved, "codebooks_", [getattr(saved, "codebook_", saved)])[0]
-    if options.words not in (None, len(codebook)):
-        raise InputError(f"{source} has {len(codebook):,} words. Leave out --words.")
-    return codebook
+    return getattr(saved, "codebooks_", [getattr(saved, "codebook_", saved)])[0]

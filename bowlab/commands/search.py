@@ -44,7 +44,7 @@ def _write_sheet(
 
     images, titles = [], []
     for query, (_, own) in zip(queries, hits.groupby("query"), strict=True):
-        images += [query, *index.paths(own.file)]
+        images += [query, *map(index.path, own.file)]
         titles += [f"{query.name}\nquery", *map("{}\n{:z.2f}".format, own.file, own.score)]
     with scratch_beside(path) as scratch:
         save_figure(pictures.contact_sheet(images, titles, columns), scratch / path.name)

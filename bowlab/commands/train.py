@@ -2,7 +2,9 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
@@ -24,13 +26,13 @@ from bowlab.models.storage import is_saved_file, save
 from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
-from bowlab.reading.images import ImageLike
-from bowlab.reading.turning import N_ANGLES, at_every_angle
+from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.study.inputs import named_descriptor
 from bowlab.study.published import title
 
 TEST_FRACTION = 0.25
 FEW_GROUPS = 5
+N_ANGLES = 8
 
 
 def main(options: Namespace) -> int:
@@ -90,6 +92,22 @@ def _unfitted(options: Namespace) -> CodebookEnsemble:
         settings["descriptor"] = named_descriptor(options.descriptor)
     settings |= {"n_members": options.members, "max_side": options.max_side}
     return CodebookEnsemble(**settings, random_state=options.seed)
+
+
+def turned(pixels: NDArray[Any], degrees: float) -> NDArray[Any]:
+    """Anticlockwise, and cut to the largest square that holds nothing from beyond the picture."""
+    (height, width), angle = pixels.shape[:2], np.radians(degrees)
+    side = int((min(height, width) - 1) / (abs(np.cos(angle)) + abs(np.sin(angle)))) + 1
+    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
+    matrix[:, 2] += (side - width) / 2, (side - height) / 2
+    return cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+
+def at_every_angle(images: Sequence[ImageLike], max_side: int, rgb: bool) -> list[ImageLike]:
+    """The images, then all of them turned by each multiple of 45°. Quarter turns share memory."""
+    upright = [load_pixels(image, max_side, rgb) for image in images]
+    both = upright + [turned(pixels, 45) for pixels in upright]
+    return [*images, *[np.rot90(one, n) for n in range(4) for one in both][len(images) :]]
 
 
 def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -15,13 +16,13 @@ from bowlab.codebooks.codebook import Codebook
 from bowlab.codebooks.encodings import Encoding
 from bowlab.codebooks.sampling import sample_descriptors
 from bowlab.core.cache import read_member
-from bowlab.core.errors import InputError, check_integer, listing
+from bowlab.core.errors import InputError, check_integer
 from bowlab.core.files import atomically
 from bowlab.core.identity import identity
 from bowlab.core.parallel import chunks
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.models.bag_of_words import BagOfWords
-from bowlab.models.storage import load, save
+from bowlab.models.storage import blaming, load, save
 from bowlab.models.stored_parts import seen_from
 from bowlab.reading.images import ImageLike
 from bowlab.reading.layouts import only_images, visible_files
@@ -53,13 +54,15 @@ class Index:
     def __init__(self, codebook: Codebook, encoding: Encoding | str = "vlad") -> None:
         if codebook.descriptor is None:
             raise InputError("These words do not record their descriptor. Pass it to learn_words.")
-        self.codebook, self.folder = codebook, Path()
-        self.files: list[str] = []
-        self.vectors = np.empty((0, 0), np.float32)
-        self._keys: list[str] = []  # of each file's content
-        self._made_by = ""
         how: dict[str, Any] = {"descriptor": codebook.descriptor, "max_side": codebook.max_side}
         self._bags = BagOfWords(codebook=codebook, encoding=encoding, **how).fit([])
+        self.codebook, self.folder, self.vectors = codebook, Path(), np.empty((0, 0), np.float32)
+        self._held: dict[str, Any] = {}  # each file's stamp, and the key of its content
+        self._made_by = ""
+
+    @property
+    def files(self) -> list[str]:
+        return list(self._held)
 
     @staticmethod
     def learn_codebook(
@@ -77,32 +80,38 @@ class Index:
     ) -> dict[str, int]:
         """Hold what is in `folder` now. An image is known by its content, so it may have moved."""
         root = Path(os.path.abspath(folder))
-        keys = {path: content_key(path) for path in only_images(visible_files(root))}
+        paths = {p.relative_to(root).as_posix(): p for p in only_images(visible_files(root))}
+        found = {name: self._stamp_and_key(name, path) for name, path in paths.items()}
+        before = [key for _, key in self._held.values()]
         made_by = identity((self.codebook.descriptor, self._bags.encoding_))
-        known = dict(zip(self._keys, self.vectors, strict=True)) if made_by == self._made_by else {}
-        new = readable([path for path, key in keys.items() if key not in known], skip_unreadable)
+        known = dict(zip(before, self.vectors, strict=True)) if made_by == self._made_by else {}
+        keys = {paths[name]: key for name, (_, key) in found.items() if key not in known}
+        new = readable(list(keys), skip_unreadable)
         known |= zip([keys[path] for path in new], self._bags.transform(new), strict=True)
-        held = {path.relative_to(root).as_posix(): k for path, k in keys.items() if k in known}
-        if not held:
+        if not (held := {name: pair for name, pair in found.items() if pair[1] in known}):
             raise InputError(f"{folder} holds no image that can be read.")
-        present = set(held.values())
-        dropped = sum(key not in present for key in self._keys)
-        self.vectors = np.stack([known[key] for key in held.values()])
-        self.folder, self.files, self._keys = root, list(held), list(held.values())
-        self._made_by = made_by
+        self.vectors = np.stack([known[key] for _, key in held.values()])
+        self.folder, self._held, self._made_by = root, held, made_by
         self._centre()
+        dropped = (Counter(before) - Counter(key for _, key in held.values())).total()
         return {"described": len(new), "kept": len(held) - len(new), "dropped": dropped}
+
+    def _stamp_and_key(self, name: str, path: Path) -> Any:
+        """A file that nothing has touched need not be read, to know its content."""
+        status, held = path.stat() if path.exists() else None, self._held.get(name)
+        stamp = status and [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        return held if held and held[0] == stamp else [stamp, content_key(path)]
 
     def _centre(self) -> None:
         """The vectors are left as they are, since a centred copy would double the memory."""
         self._mean = self.vectors.mean(axis=0, dtype=float).astype(np.float32)
-        blocks = (self.vectors[rows] - self._mean for rows in chunks(len(self.files)))
+        blocks = (self.vectors[rows] - self._mean for rows in chunks(len(self.vectors)))
         self._scales = np.concatenate([_reciprocal_lengths(block) for block in blocks])
 
     def search(self, queries: Iterable[ImageLike], top: int = 10) -> pd.DataFrame:
         """Each query's `top` hits: its position as `query`, `rank` from 1, `file` and `score`."""
         check_integer("top", top)
-        if not self.files:
+        if not (files := self.files):
             raise InputError("The index is empty. Call update(folder) first.")
         bags, hits = self._bags.transform(queries), []
         for rows in chunks(len(bags)):
@@ -111,14 +120,14 @@ class Index:
             cosines = (centred @ self.vectors.T - (centred @ self._mean)[:, None]) * self._scales
             for query, scores in enumerate(cosines, rows.start):
                 best = enumerate(np.argsort(-scores, kind="stable")[:top], 1)
-                hits += [(query, rank, self.files[row], scores[row]) for rank, row in best]
+                hits += [(query, rank, files[row], scores[row]) for rank, row in best]
         table = pd.DataFrame(hits, columns=["query", "rank", "file", "score"], dtype=object)
         return table.astype({"query": int, "rank": int, "score": float})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it whole or not at all. Folders are recorded as they are seen from the file."""
-        header = {"format_version": FORMAT_VERSION, "files": self.files, "keys": self._keys}
-        header |= {"folder": seen_from(path, self.folder), "made_by": self._made_by}
+        header = {"format_version": FORMAT_VERSION, "files": self._held, "made_by": self._made_by}
+        header["folder"] = seen_from(path, self.folder)
         with atomically(Path(path)) as scratch:
             save(self._bags, scratch, relative=True)
             with zipfile.ZipFile(scratch, "a") as archive:
@@ -129,39 +138,26 @@ class Index:
     @classmethod
     def load(cls, path: str | os.PathLike[str], **parts: Any) -> Self:
         """What `save` wrote. Hand in any `descriptor` or `encoding` of your own."""
-        with open(path, "rb") as file:
-            try:
-                archive = zipfile.ZipFile(file)
-                header = json.loads(archive.read("index.json"))
-                if (version := header["format_version"]) > FORMAT_VERSION:
-                    raise ValueError(f"its format, {version}, needs a newer bowlab")
-                vectors, folder = read_member(archive, "vectors"), Path(header["folder"])
-                files, keys, made_by = header["files"], header["keys"], header["made_by"]
-                if not len(files) == len(keys) == len(vectors):
-                    raise ValueError("its parts do not fit together")
-            except MemoryError:
-                raise
-            except Exception as error:  # damage shows in many ways
-                raise InputError(
-                    f"{path} is damaged, or is not an index that this bowlab reads ({error}). "
-                    "Copy it again, or index into another file."
-                ) from None
+        with open(path, "rb") as file, blaming(path, "index"), zipfile.ZipFile(file) as archive:
+            header = json.loads(archive.read("index.json"))
+            is_newer = header["format_version"] > FORMAT_VERSION
+            vectors = np.empty(0) if is_newer else read_member(archive, "vectors")
+        if is_newer:
+            raise InputError(f"{path} is in a later format than this bowlab reads. Upgrade bowlab.")
         bags = load(path, **parts)
         index = cls(bags.codebook_, bags.encoding_)
-        index.folder = (Path(path).parent / folder).resolve()
-        index.files, index.vectors, index._keys, index._made_by = files, vectors, keys, made_by
+        with blaming(path, "index"):
+            index.folder = (Path(path).parent / header["folder"]).resolve()
+            index._held, index._made_by = header["files"], header["made_by"]
+            index.vectors = vectors.reshape(len(index._held), bags.transform([]).shape[1])
         index._centre()
         return index
 
-    def paths(self, files: Iterable[str]) -> list[Path]:
-        """Where these hits lie. They must still be the images that were indexed."""
-        keys, names = dict(zip(self.files, self._keys, strict=True)), list(files)
-        if stale := {name for name in names if content_key(self.folder / name) != keys[name]}:
-            raise InputError(
-                f"These images have changed, or left {self.folder}. Index their folder again:"
-                + listing(sorted(stale))
-            )
-        return [self.folder / name for name in names]
+    def path(self, file: str) -> Path:
+        """Where a hit lies. It must still be the image that was indexed."""
+        if content_key(path := self.folder / file) != self._held[file][1]:
+            raise InputError(f"{path} has changed or moved. Index its folder again.")
+        return path
 
 
 def _reciprocal_lengths(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

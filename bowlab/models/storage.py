@@ -100,7 +100,7 @@ def load(
     ...     len(load(f"{folder}/words.bowlab"))
     5
     """
-    with open(path, "rb") as file, _blaming(path), zipfile.ZipFile(file) as archive:
+    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
         text = archive.read("bowlab.json")
         is_newer = (version := json.loads(text)["format_version"]) > FORMAT_VERSION
         names = [name for name in archive.namelist() if name.endswith(".npy") and not is_newer]
@@ -111,21 +111,21 @@ def load(
             "Upgrade bowlab."
         )
     handed = Handed(path, descriptor, encoding, rule)
-    with _blaming(path):
+    with blaming(path):
         header = json.loads(text, object_hook=handed.from_json)
     handed.require_a_match(path)
-    with _blaming(path):
+    with blaming(path):
         return _rebuild(*_upgraded(header, arrays))
 
 
 @contextmanager
-def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+def blaming(path: str | os.PathLike[str], kind: str = "model or codebook") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # damage shows in many ways
         raise InputError(
-            f"{path} is damaged, or is not a bowlab model or codebook ({error}). "
-            "Copy it again, or train again."
+            f"{path} is damaged, or is not a bowlab {kind} ({error}). "
+            "Copy it again, or make it anew under another name."
         ) from None
 
 

@@ -18,7 +18,7 @@ NAMES = ["=1+1.png", "a, b.png", "deeper/é $x$.png", "c.png"]
 def photos(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     folder = write_images(tmp_path / "photos", NAMES)
-    code, out, _ = cli("index", "photos", "--out", "index", "--words", 4)
+    code, out, _ = cli("index", "photos", "--out", "index")
     assert (code, out) == (0, "Saved index, with 4 images: 4 described, 0 kept, 0 dropped.\n")
     return folder
 
@@ -41,7 +41,7 @@ def test_a_moved_and_changed_folder_keeps_its_words(cli, photos, tmp_path):
     before, moved = words("index"), photos.rename("moved")
     assert cli("search", "index", moved / "c.png")[0] == 0
     code, out, error = cli("search", "index", moved / "c.png", "--sheet", "sheet.png")
-    assert (code, out) == (1, "") and "Index their folder again" in error
+    assert (code, out) == (1, "") and "Index its folder again" in error
     Image.fromarray(noise(9)).save(moved / "c.png")
     assert "1 described, 3 kept, 1 dropped" in cli("index", moved, "--out", "index")[1]
     assert np.array_equal(words("index"), before)
@@ -54,7 +54,7 @@ def test_words_from_elsewhere(cli, tmp_path, source):
     bowlab.save(bowlab.Index.load("index").codebook, "codebook")
     write_images(tmp_path / "other", ["x.png", "y.png"])
     for _ in range(2):  # the same line brings it up to date
-        assert cli("index", "other", "--out", "new", "--words-from", source, "--words", 4)[0] == 0
+        assert cli("index", "other", "--out", "new", "--words-from", source)[0] == 0
     assert np.array_equal(words("new"), words("index"))
 
 
@@ -70,12 +70,10 @@ def test_a_broken_image_is_named_or_skipped(cli, photos):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("index photos --out index --words 5", "keeps the words"),
-        ("index photos --out index --words-from photos/deeper --words 4", "keeps the words"),
+        ("index photos --out index --words-from photos/deeper", "has other words"),
         ("index photos --out index --descriptor multiscale", "not made with"),
-        ("index photos --out new --words-from index --words 5", "has 4 words"),
-        ("index photos --out photos/c.png", "not an index"),
-        ("index photos --out codebook", "not an index"),
+        ("index photos --out photos/c.png", "not a bowlab index"),
+        ("index photos --out codebook", "not a bowlab index"),
         ("index nowhere --out index", "not a folder"),
         ("index empty --out index", "holds no image"),
         ("index empty --out new", "holds no image"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import bowlab
-from bowlab.reading.turning import at_every_angle, turned
+from bowlab.commands.train import at_every_angle, turned
 
 
 @given(st.integers(1, 60), st.integers(1, 60), st.floats(0, 360))

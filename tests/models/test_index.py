@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import zipfile
 
@@ -78,6 +79,14 @@ def test_an_updated_index_is_one_built_afresh_and_describes_only_the_new(
     assert index.search([noise(50), noise(70)]).equals(afresh.search([noise(50), noise(70)]))
 
 
+def test_an_image_replaced_with_the_same_size_and_date_is_described_again(tmp_path):
+    path = write_images(tmp_path, ["a.bmp", "b.bmp"]) / "a.bmp"
+    index, status = indexed(tmp_path), path.stat()
+    Image.fromarray(noise(7)).save(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert index.update(tmp_path) == {"described": 1, "kept": 1, "dropped": 1}
+
+
 def test_vectors_of_an_edited_descriptor_are_made_again(folder):
     index = indexed(folder, Rows())
     before, index.codebook.descriptor.gain = index.vectors, 2
@@ -112,7 +121,7 @@ def test_the_file_moves_with_its_folders_and_names_no_absolute_path(folder, tmp_
         moved = tmp_path.rename(tmp_path.with_name(f"moved-{tmp_path.name}"))
         index = Index.load(moved / "index")
     query = moved / "photos/3.png"
-    assert index.paths(index.search([query], top=1).file) == [query]
+    assert index.path(index.search([query], top=1).file[0]) == query
     assert index.update(moved / "photos")["described"] == 0
 
 
@@ -146,7 +155,7 @@ def test_damage_is_refused_or_harmless(folder, tmp_path):
 def test_a_newer_file_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "index", "w") as archive:
         archive.writestr("index.json", json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match="needs a newer bowlab"):
+    with pytest.raises(InputError, match="Upgrade bowlab"):
         Index.load(tmp_path / "index")
 
 
