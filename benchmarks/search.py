@@ -77,29 +77,32 @@ def _queries(file: Path, queries: list[NDArray[np.uint8]]) -> None:
 
     faiss.omp_set_num_threads(1)
     index = bowlab.Index.load(file)
-    ours, hits = _timed(lambda query: index.search([query]).file.tolist(), queries)
+    ours, hits = _timed(lambda query: index.search([query]).score.tolist(), queries)
     row("a query, from its pixels", "under 200 ms", f"{ours:.0f} ms")
     row(
         "memory while searching", "under 1 GB", f"{psutil.Process().memory_info().rss / 1e9:.2f} GB"
     )
 
-    mean, flat = index.vectors.mean(axis=0), faiss.IndexFlatIP(index.vectors.shape[1])
+    mean, flat = (
+        index.vectors.mean(axis=0, dtype=float).astype("f4"),
+        faiss.IndexFlatIP(index.vectors.shape[1]),
+    )
     faiss.normalize_L2(centred := index.vectors - mean)
     flat.add(centred)
-    files = index.files
 
-    def by_faiss(query: NDArray[np.uint8]) -> list[str]:
+    def by_faiss(query: NDArray[np.uint8]) -> Any:
         (bags,) = bowlab.encode_images([query], [index.codebook], "vlad")
-        return [files[hit] for hit in flat.search(bags - mean, 10)[1][0]]
+        faiss.normalize_L2(asked := bags - mean)
+        return flat.search(asked, 10)[0][0]
 
     with empty_cache():
         theirs, their_hits = _timed(by_faiss, queries)
-    row("the same with faiss's `IndexFlatIP`", "the same ten hits", f"{theirs:.0f} ms")
-    if hits != their_hits:
+    row("the same with faiss's `IndexFlatIP`", "the same ten scores", f"{theirs:.0f} ms")
+    if not np.allclose(hits, their_hits, atol=1e-4):  # images that tie may change places
         raise SystemExit("bowlab and faiss do not find the same images.")
 
 
-def _timed(search: Any, queries: list[NDArray[np.uint8]]) -> tuple[float, list[list[str]]]:
+def _timed(search: Any, queries: list[NDArray[np.uint8]]) -> tuple[float, list[Any]]:
     """The median in milliseconds, and what was found."""
     times, found = [], []
     for query in queries:

@@ -10,7 +10,7 @@ from bowlab.study import Claim, Look, Panels, demo_verdict, judge, recorded, sid
 __all__ = ["figure", "verdicts"]
 
 
-_TITLES = {"mean_average_precision": "Mean average precision (%)", "accuracy": "Accuracy (%)"}
+_MEASURES = {"mean_average_precision": "Mean average precision", "accuracy": "Accuracy"}
 # Each claim's words, the two methods whose difference it is about, and its region.
 _CLAIMS: list[tuple[str, str, str, dict[str, Any]]] = [
     ("centring helps frozen words", "frozen, centred", "frozen", {"above": 0}),
@@ -28,11 +28,10 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     names = results.dataset.iloc[0]
     shared = {"dataset": names, "withheld": demo_verdict(*names.split(" + "))}
     claims = []
-    for measure in _TITLES:
+    for measure, name in _MEASURES.items():
         points = 100 * side_by_side(results[results.primary], "method", measure)
         for text, one, other, region in _CLAIMS:
-            quantity = f"{measure.replace('_', ' ')}, {one} − {other}"
-            gains = points[one] - points[other]
+            gains, quantity = points[one] - points[other], f"{name.lower()}: {one} − {other}"
             claims.append(Claim(text, gains, **region, **shared, quantity=quantity))
     ranks = side_by_side(results.query("experiment == 'staleness'"), "method", "correlation")
     for name, values in ranks.items():
@@ -43,15 +42,17 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Both measures of each method against the `setting`, for the first `experiment`."""
+    """What each method gains on the last one, at each `setting` of the first `experiment`."""
     rows = results[results.experiment == results.experiment.iloc[0]]
-    panels, legend = Panels(look, 2, 2.4), {}
-    for axes, (measure, heading) in zip(panels.axes, _TITLES.items(), strict=True):
-        for index, (method, own) in enumerate(rows.groupby("method", sort=False)):
-            points = 100 * side_by_side(own, "setting", measure)
-            places = pd.RangeIndex(points.shape[1])
-            legend[method] = panels.curve(axes, points.set_axis(places + index / 20, axis=1), index)
-        axes.set_xticks(places + 0.1, [name.replace(" ", "\n") for name in points], size="small")
-        axes.set(xlabel=rows.experiment.iloc[0], ylabel=heading)
+    (*methods, last), panels, legend = rows.method.unique(), Panels(look, 2, 2.4), {}
+    for axes, (measure, name) in zip(panels.axes, _MEASURES.items(), strict=True):
+        points = 100 * side_by_side(rows, ["method", "setting"], measure)
+        places = pd.RangeIndex(rows.setting.nunique())
+        for index, method in enumerate(methods):
+            gains = (points[method] - points[last]).set_axis(places + index / 15, axis=1)
+            legend[method] = panels.curve(axes, gains, index)
+        axes.axhline(0, color="grey", linewidth=0.8)
+        axes.set_xticks(places, [text.replace(" ", "\n") for text in points[last]], size="small")
+        axes.set(xlabel=rows.experiment.iloc[0], ylabel=f"Gain on “{last}” (points)", title=name)
     panels.legend(legend)
     return panels.figure
