@@ -8,7 +8,7 @@ from importlib.metadata import version
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import growth, kernels, multiscale, stages, tables
+from benchmarks import growth, kernels, multiscale, search, stages, tables, which_recipe
 from benchmarks.timing import empty_cache, header
 from bowlab import InputError
 from bowlab.kernels.product import BY_BYTES
@@ -36,8 +36,12 @@ TABLES = {
         "train": growth.train,
     },
     ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
+    ("work", "target", "result"): {"index": search.speed, "copies": search.copies},
+    search.COLUMNS: {"index-recipes": search.recipes},
+    ("recipe", *which_recipe.SAMPLES): {"suits": which_recipe.suits},
+    ("recipe", "learnt from", "upright", "90°", "110°"): {"angles": which_recipe.angles},
 }
-SLOW = ("rounding", "rbf", "train")
+SLOW = ("rounding", "rbf", "train", "suits", "angles")
 
 
 def main() -> None:

@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageEnhance
 
 import bowlab
-from benchmarks.timing import empty_cache, header, row
+from benchmarks.timing import empty_cache, row
 
 N_IMAGES, N_ADDED, N_QUERIES = 25_000, 10, 20
+COLUMNS = "scales", "VLAD on", "15-Scenes", "Caltech-101", "steel", "mean", "originals of 150"
 RECIPES: dict[str, dict[str, Any]] = {
     "32 words": {"n_words": 32},
     "64 words, PCA to 64": {"n_words": 64, "n_components": 64},
@@ -43,7 +44,6 @@ def spoilt(path: Path, rng: np.random.Generator) -> NDArray[np.uint8]:
 
 def speed() -> None:
     """Whole commands, on crops of 15-Scenes. Times are the processor's."""
-    header("work", "target", "result")
     sources, rng = bowlab.load_dataset("scenes15").paths, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as home, empty_cache():
         folder, file = Path(home, "photos"), Path(home, "index")
@@ -114,7 +114,6 @@ def _timed(search: Any, queries: list[NDArray[np.uint8]]) -> tuple[float, list[A
 
 def copies() -> None:
     """On photographs that took no part in choosing the recipe."""
-    header("work", "target", "result")
     paths, rng = bowlab.load_dataset("mirflickr3k").paths, np.random.default_rng(0)
     index = bowlab.Index(bowlab.Index.learn_codebook(paths))
     index.update(paths[0].parent)
@@ -126,7 +125,6 @@ def copies() -> None:
 
 def recipes() -> None:
     """The validation behind the default recipe: mean average precision by class, and copies."""
-    header("scales", "VLAD on", "15-Scenes", "Caltech-101", "steel", "mean", "originals of 150")
     sizes = {"scenes15": 240, "caltech101": 900, "neu-steel": 120}
     sets = [bowlab.load_dataset(name, max_images=n, random_state=99) for name, n in sizes.items()]
     objects = sets[1].without(["BACKGROUND_Google"])
@@ -151,8 +149,3 @@ def recipes() -> None:
             first = ((asked - mean) @ held.T / np.linalg.norm(held, axis=1)).argmax(axis=1)
             shown = [f"{100 * value:.1f}" for value in [*precisions, np.mean(precisions)]]
             row(str(len(scales)), name, *shown, str((first == originals).sum()))
-
-
-if __name__ == "__main__":
-    for suite in sys.argv[1:] or ["speed", "copies", "recipes"]:
-        {"speed": speed, "copies": copies, "recipes": recipes}[suite]()

@@ -1,13 +1,12 @@
 """Which recipe suits which images, and what turned copies add, on small samples."""
 
-import sys
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 import bowlab
-from benchmarks.timing import header, row
+from benchmarks.timing import row
 from bowlab.commands.train import at_every_angle, turned
 
 N_TRAIN = 15
@@ -36,7 +35,6 @@ def _fitted(recipe: str, images: Any, train: bowlab.Dataset) -> bowlab.CodebookE
 
 
 def suits() -> None:
-    header("recipe", *SAMPLES)
     samples = [sample(name) for name in SAMPLES]
     for recipe in bowlab.RECIPES:
         if recipe != "dinov2" or find_spec("transformers"):
@@ -45,7 +43,6 @@ def suits() -> None:
 
 
 def angles() -> None:
-    header("recipe", "learnt from", "upright", "turned by 90°", "turned by 110°")
     train, test = sample("neu-steel")
     tests = [[turned(bowlab.read_image(path), by) for path in test.paths] for by in (0, 90, 110)]
     learnt = {
@@ -56,8 +53,3 @@ def angles() -> None:
         for name, images in learnt.items():
             model = _fitted(recipe, images, train)
             row(f"`{recipe}`", name, *(f"{100 * model.score(t, test.labels):.0f}" for t in tests))
-
-
-if __name__ == "__main__":
-    for suite in sys.argv[1:] or ["suits", "angles"]:
-        {"suits": suits, "angles": angles}[suite]()

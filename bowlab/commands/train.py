@@ -40,7 +40,12 @@ def main(options: Namespace) -> int:
         raise InputError(f"{options.out} exists and is not a bowlab model. Choose another --out.")
     with scratch_beside(options.out) as trial:
         trial.touch()  # an unwritable folder should fail now, not after training
-    unfitted = _unfitted(options)
+    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
+    if options.descriptor:
+        settings = {name: v for name, v in settings.items() if not hasattr(DenseSIFT, name)}
+        settings["descriptor"] = named_descriptor(options.descriptor)
+    settings |= {"n_members": options.members, "max_side": options.max_side}
+    unfitted = CodebookEnsemble(**settings, random_state=options.seed)
     descriptor = unfitted._resolve()[0]["descriptor"]
     if options.any_orientation and isinstance(descriptor, DescriptorFiles):
         raise InputError("--any-orientation turns images, and cannot turn files of descriptors.")
@@ -50,6 +55,8 @@ def main(options: Namespace) -> int:
         random_state=derive_seed(options.seed, "max_images"),
         skip_unreadable=options.skip_unreadable,
     )
+    if isinstance(descriptor, DescriptorFiles):
+        descriptor.check(dataset.paths)
     dataset = group_copies(dataset)
     print(dataset, flush=True)
     warn_of_concerns(dataset)
@@ -83,15 +90,6 @@ def main(options: Namespace) -> int:
         print(f"Moved the earlier {options.out} aside, to {earlier}")
     print(f"Saved {saved}, trained on {len(final):,} images.")
     return 0
-
-
-def _unfitted(options: Namespace) -> CodebookEnsemble:
-    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
-    if options.descriptor:
-        settings = {name: v for name, v in settings.items() if not hasattr(DenseSIFT, name)}
-        settings["descriptor"] = named_descriptor(options.descriptor)
-    settings |= {"n_members": options.members, "max_side": options.max_side}
-    return CodebookEnsemble(**settings, random_state=options.seed)
 
 
 def turned(pixels: NDArray[Any], degrees: float) -> NDArray[Any]:

@@ -1,9 +1,8 @@
 """Must words be updated when a collection changes, and how few images may they come from?"""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.figure import Figure
+from numpy import inf
 
 from bowlab.study import Claim, Look, Panels, demo_verdict, judge, recorded, side_by_side, styled
 
@@ -11,14 +10,14 @@ __all__ = ["figure", "verdicts"]
 
 
 _MEASURES = {"mean_average_precision": "Mean average precision", "accuracy": "Accuracy"}
-# Each claim's words, the two methods whose difference it is about, and its region.
-_CLAIMS: list[tuple[str, str, str, dict[str, Any]]] = [
-    ("centring helps frozen words", "frozen, centred", "frozen", {"above": 0}),
-    ("never updating loses under 1 point", "anew, centred", "frozen, centred", {"below": 1}),
-    ("adapting ≈ centring", "adapted", "frozen, centred", {"above": -1, "below": 1}),
-    ("a few images lose under 1 point", "all", "at random", {"below": 1}),
-    ("variety beats chance", "for variety", "at random", {"above": 0}),
-    ("12 photographs lose under 1 point", "all", "12 photographs", {"below": 1}),
+# Each claim's words, the two methods whose difference it is about, and the ends of its region.
+_CLAIMS = [
+    ("centring helps frozen words", "frozen, centred", "frozen", 0, inf),
+    ("never updating loses under 1 point", "anew, centred", "frozen, centred", -inf, 1),
+    ("adapting ≈ centring", "adapted", "frozen, centred", -1, 1),
+    ("a few images lose under 1 point", "all", "at random", -inf, 1),
+    ("variety beats chance", "for variety", "at random", 0, inf),
+    ("12 photographs lose under 1 point", "all", "12 photographs", -inf, 1),
 ]
 
 
@@ -30,9 +29,9 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     claims = []
     for measure, name in _MEASURES.items():
         points = 100 * side_by_side(results[results.primary], "method", measure)
-        for text, one, other, region in _CLAIMS:
+        for text, one, other, low, high in _CLAIMS:
             gains, quantity = points[one] - points[other], f"{name.lower()}: {one} − {other}"
-            claims.append(Claim(text, gains, **region, **shared, quantity=quantity))
+            claims.append(Claim(text, gains, above=low, below=high, **shared, quantity=quantity))
     ranks = side_by_side(results.query("experiment == 'staleness'"), "method", "correlation")
     for name, values in ranks.items():
         text, quantity = f"{name} foretells the loss", "rank correlation, times 100"

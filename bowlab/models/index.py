@@ -21,6 +21,7 @@ from bowlab.core.files import atomically
 from bowlab.core.identity import identity
 from bowlab.core.parallel import chunks
 from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.files import DescriptorFiles
 from bowlab.models.bag_of_words import BagOfWords
 from bowlab.models.storage import blaming, load, save
 from bowlab.models.stored_parts import seen_from
@@ -32,8 +33,7 @@ from bowlab.reading.unlabelled import readable
 FORMAT_VERSION = 1
 # The recipe that validation chose; see benchmarks/search.py.
 SIFT = DenseSIFT(6, (1.2, 1.7, 2.4, 3.4), root=True)
-MAX_SIDE, N_WORDS, N_COMPONENTS, N_POINTS = 320, 64, 64, 30_000
-MAX_SOURCES = 500  # images that words are learnt from
+MAX_SIDE, N_COMPONENTS, N_POINTS, MAX_SOURCES = 320, 64, 30_000, 500
 
 
 class Index:
@@ -41,14 +41,6 @@ class Index:
 
     Search is exact, by the cosine of two vectors less the mean of those in the index.
     `files` names the images within `folder`, and `vectors` has a row for each.
-
-    >>> from bowlab import load_dataset
-    >>> paths = load_dataset("demo-objects").paths
-    >>> index = Index(Index.learn_codebook(paths[::40], n_words=8))
-    >>> index.update(paths[0].parent)
-    {'described': 40, 'kept': 0, 'dropped': 0}
-    >>> index.search(paths[3:5], top=1).file.tolist()
-    ['03.png', '04.png']
     """
 
     def __init__(self, codebook: Codebook, encoding: Encoding | str = "vlad") -> None:
@@ -66,7 +58,7 @@ class Index:
 
     @staticmethod
     def learn_codebook(
-        images: Iterable[ImageLike], descriptor: Any = None, n_words: int = N_WORDS
+        images: Iterable[ImageLike], descriptor: Any = None, n_words: int = 64
     ) -> Codebook:
         """Words that suit search, by k-means on up to 500 of the images."""
         some = sorted(as_images(images), key=content_key)[:MAX_SOURCES]  # by hash: at random
@@ -81,6 +73,8 @@ class Index:
         """Hold what is in `folder` now. An image is known by its content, so it may have moved."""
         root = Path(os.path.abspath(folder))
         paths = {p.relative_to(root).as_posix(): p for p in only_images(visible_files(root))}
+        if isinstance(self.codebook.descriptor, DescriptorFiles):
+            self.codebook.descriptor.check(paths.values())
         found = {name: self._stamp_and_key(name, path) for name, path in paths.items()}
         before = [key for _, key in self._held.values()]
         made_by = identity((self.codebook.descriptor, self._bags.encoding_))
@@ -141,7 +135,7 @@ class Index:
         with open(path, "rb") as file, blaming(path, "index"), zipfile.ZipFile(file) as archive:
             header = json.loads(archive.read("index.json"))
             is_newer = header["format_version"] > FORMAT_VERSION
-            vectors = np.empty(0) if is_newer else read_member(archive, "vectors")
+            vectors: Any = None if is_newer else read_member(archive, "vectors")
         if is_newer:
             raise InputError(f"{path} is in a later format than this bowlab reads. Upgrade bowlab.")
         bags = load(path, **parts)

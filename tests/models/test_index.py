@@ -125,6 +125,14 @@ def test_the_file_moves_with_its_folders_and_names_no_absolute_path(folder, tmp_
     assert index.update(moved / "photos")["described"] == 0
 
 
+def test_two_images_never_share_a_file_of_descriptors(tmp_path):
+    folder = write_images(tmp_path / "photos", ["a/1.png", "b/1.png"])
+    np.savez(tmp_path / "1.npz", frames=np.ones((30, 3)), descriptors=noise(0, (30, 5)))
+    index = Index(bowlab.Codebook(np.eye(5), bowlab.DescriptorFiles(tmp_path)))
+    with pytest.raises(InputError, match="would share"):
+        index.update(folder)
+
+
 def test_a_save_that_breaks_off_leaves_the_earlier_file(folder, tmp_path):
     index = indexed(folder)
     index.save(tmp_path / "index")
