@@ -52,6 +52,6 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
             legend[method] = panels.curve(axes, gains, index)
         axes.axhline(0, color="grey", linewidth=0.8)
         axes.set_xticks(places, [text.replace(" ", "\n") for text in points[last]], size="small")
-        axes.set(xlabel=rows.experiment.iloc[0], ylabel=f"Gain on “{last}” (points)", title=name)
+        axes.set(xlabel=rows.experiment.iloc[0], ylabel=f"Points over\n“{last}”", title=name)
     panels.legend(legend)
     return panels.figure
