@@ -48,6 +48,16 @@ def test_your_images(photos, tmp_path):
     assert (tmp_path / "small.bowlab").exists()
 
 
+def test_search(photos, tmp_path, cli):
+    index, search = (
+        shlex.split(line)[1:] for line in blocks("docs/search.md", "sh")[0].splitlines()
+    )
+    assert cli(*index)[0] == 0
+    assert len(cli(*search)[1].splitlines()) == 1 + 12 * 5 and (tmp_path / "hits.png").exists()
+    exec(*blocks("docs/search.md", "python"), made := {})
+    assert made["hits"].score[::3].tolist() == pytest.approx([1, 1], abs=1e-5)
+
+
 def test_the_sweep_and_its_report(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     init, report = (shlex.split(line)[1:] for line in blocks("docs/batch.md", "sh"))
