@@ -47,7 +47,7 @@ def angles() -> None:
     tests = [[turned(bowlab.read_image(path), by) for path in test.paths] for by in (0, 90, 110)]
     learnt = {
         "upright images": train.paths,
-        "eight angles": at_every_angle(train.paths, 1024, False),
+        "eight angles": at_every_angle([*train.paths], 1024, False),
     }
     for recipe in ("ensemble-paper", "multiscale"):
         for name, images in learnt.items():

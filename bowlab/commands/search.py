@@ -32,8 +32,7 @@ def main(options: Namespace) -> int:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(hits.columns)
     for query, rank, file, score in hits.itertuples(index=False):
-        row = [str(queries[query]), rank, file]
-        writer.writerow([*map(for_spreadsheet, row), f"{score:z.6f}"])
+        writer.writerow([*map(for_spreadsheet, [str(queries[query]), rank, file]), f"{score:z.6f}"])
     return 0
 
 

@@ -1,7 +1,6 @@
 """`bowlab train`: a model file, and an honest estimate of how good the model is."""
 
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -67,7 +66,7 @@ def main(options: Namespace) -> int:
     print(f"Recipe {options.recipe}, with {label(descriptor)}{angles}", flush=True)
 
     def fit(part: Dataset) -> CodebookEnsemble:
-        images: Sequence[ImageLike] = part.paths
+        images: list[Any] = part.paths
         labels, groups = part.labels, _groups_for_folds(part)
         if options.any_orientation:
             images = at_every_angle(images, options.max_side, getattr(descriptor, "rgb", False))
@@ -101,7 +100,7 @@ def turned(pixels: NDArray[Any], degrees: float) -> NDArray[Any]:
     return cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
 
 
-def at_every_angle(images: Sequence[ImageLike], max_side: int, rgb: bool) -> list[ImageLike]:
+def at_every_angle(images: list[ImageLike], max_side: int, rgb: bool) -> list[ImageLike]:
     """The images, then all of them turned by each multiple of 45°. Quarter turns share memory."""
     upright = [load_pixels(image, max_side, rgb) for image in images]
     both = upright + [turned(pixels, 45) for pixels in upright]
