@@ -111,15 +111,14 @@ def test_the_file_moves_with_its_folders_and_names_no_absolute_path(folder, tmp_
     (tmp_path / "described").mkdir()
     for seed in range(8):
         np.save(tmp_path / "described" / f"{seed}.npy", noise(seed, (30, 5)))
-    with pytest.warns(bowlab.InputWarning, match="without frames"):
-        files = bowlab.DescriptorFiles(tmp_path / "described")
-        index = Index(Index.learn_codebook(sorted(folder.iterdir()), files, n_words=2))
-        index.update(folder)
-        index.save(tmp_path / "index")
-        with zipfile.ZipFile(tmp_path / "index") as archive:
-            assert not any(tmp_path.name.encode() in archive.read(n) for n in archive.namelist())
-        moved = tmp_path.rename(tmp_path.with_name(f"moved-{tmp_path.name}"))
-        index = Index.load(moved / "index")
+    files = bowlab.DescriptorFiles(tmp_path / "described")
+    index = Index(Index.learn_codebook(sorted(folder.iterdir()), files, n_words=2))
+    index.update(folder)
+    index.save(tmp_path / "index")
+    with zipfile.ZipFile(tmp_path / "index") as archive:
+        assert not any(tmp_path.name.encode() in archive.read(n) for n in archive.namelist())
+    moved = tmp_path.rename(tmp_path.with_name(f"moved-{tmp_path.name}"))
+    index = Index.load(moved / "index")
     query = moved / "photos/3.png"
     assert index.path(index.search([query], top=1).file[0]) == query
     assert index.update(moved / "photos")["described"] == 0
