@@ -1,7 +1,9 @@
 """`bowlab train`: a model file, and an honest estimate of how good the model is."""
 
 from argparse import Namespace
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
@@ -9,7 +11,10 @@ from sklearn.base import clone
 from bowlab.commands.folder import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
+from bowlab.core.parts import label
 from bowlab.core.seeds import derive_seed
+from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.files import DescriptorFiles
 from bowlab.models.detectors import N_FOLDS
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import evaluate
@@ -20,10 +25,13 @@ from bowlab.models.storage import is_saved_file, save
 from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
+from bowlab.reading.images import ImageLike, load_pixels
+from bowlab.study.inputs import named_descriptor
 from bowlab.study.published import title
 
 TEST_FRACTION = 0.25
 FEW_GROUPS = 5
+N_ANGLES = 8
 
 
 def main(options: Namespace) -> int:
@@ -31,25 +39,40 @@ def main(options: Namespace) -> int:
         raise InputError(f"{options.out} exists and is not a bowlab model. Choose another --out.")
     with scratch_beside(options.out) as trial:
         trial.touch()  # an unwritable folder should fail now, not after training
+    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
+    if options.descriptor:
+        settings = {name: v for name, v in settings.items() if not hasattr(DenseSIFT, name)}
+        settings["descriptor"] = named_descriptor(options.descriptor)
+    settings |= {"n_members": options.members, "max_side": options.max_side}
+    unfitted = CodebookEnsemble(**settings, random_state=options.seed)
+    descriptor = unfitted._resolve()[0]["descriptor"]
+    if options.any_orientation and isinstance(descriptor, DescriptorFiles):
+        raise InputError("--any-orientation turns images, and cannot turn files of descriptors.")
     dataset = load_folder(
         options,
         max_images=options.max_images,
         random_state=derive_seed(options.seed, "max_images"),
         skip_unreadable=options.skip_unreadable,
     )
+    if isinstance(descriptor, DescriptorFiles):
+        descriptor.check(dataset.paths)
     dataset = group_copies(dataset)
     print(dataset, flush=True)
     warn_of_concerns(dataset)
     # A given test set is never learnt from.
     final = dataset if dataset.is_test is None else dataset.subset(~dataset.is_test)
-    settings = RECIPES[options.recipe] | ({"n_words": options.words} if options.words else {})
-    settings |= {"n_members": options.members, "max_side": options.max_side}
-    unfitted = CodebookEnsemble(**settings, random_state=options.seed)
-    unfitted._fits_that_fit(len(final))
+    unfitted._fits_that_fit(len(final) * (N_ANGLES if options.any_orientation else 1))
+    angles = f", at {N_ANGLES} angles" if options.any_orientation else ""
+    print(f"Recipe {options.recipe}, with {label(descriptor)}{angles}", flush=True)
 
     def fit(part: Dataset) -> CodebookEnsemble:
-        known = part.labels, _groups_for_folds(part), part.classes
-        return clone(unfitted).fit(part.paths, *known, group_copies=False)
+        images: list[Any] = part.paths
+        labels, groups = part.labels, _groups_for_folds(part)
+        if options.any_orientation:
+            images = at_every_angle(images, options.max_side, getattr(descriptor, "rgb", False))
+            originals = np.arange(len(images)) % len(part)
+            labels, groups = labels[originals], originals if groups is None else groups[originals]
+        return clone(unfitted).fit(images, labels, groups, part.classes, group_copies=False)
 
     model = None
     try:
@@ -66,6 +89,22 @@ def main(options: Namespace) -> int:
         print(f"Moved the earlier {options.out} aside, to {earlier}")
     print(f"Saved {saved}, trained on {len(final):,} images.")
     return 0
+
+
+def turned(pixels: NDArray[Any], degrees: float) -> NDArray[Any]:
+    """Anticlockwise, and cut to the largest square that holds nothing from beyond the picture."""
+    (height, width), angle = pixels.shape[:2], np.radians(degrees)
+    side = int((min(height, width) - 1) / (abs(np.cos(angle)) + abs(np.sin(angle)))) + 1
+    matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
+    matrix[:, 2] += (side - width) / 2, (side - height) / 2
+    return cv2.warpAffine(pixels, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+
+def at_every_angle(images: list[ImageLike], max_side: int, rgb: bool) -> list[ImageLike]:
+    """The images, then all of them turned by each multiple of 45°. Quarter turns share memory."""
+    upright = [load_pixels(image, max_side, rgb) for image in images]
+    both = upright + [turned(pixels, 45) for pixels in upright]
+    return [*images, *[np.rot90(one, n) for n in range(4) for one in both][len(images) :]]
 
 
 def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:

@@ -29,10 +29,11 @@ FORMAT_VERSION = 3
 Saved = Codebook | BagOfWords | CodebookEnsemble
 
 
-def save(thing: Saved, path: str | os.PathLike[str]) -> None:
+def save(thing: Saved, path: str | os.PathLike[str], *, relative: bool = False) -> None:
     """Write a `Codebook`, or a fitted `BagOfWords` or `CodebookEnsemble`, whole or not at all.
 
     Of a descriptor, encoding or rule of your own, only the name and settings are written.
+    With `relative`, a folder of descriptors or weights is recorded as it is seen from the file.
     """
     kind = next((k for k in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, k)), None)
     if kind is None:
@@ -74,7 +75,7 @@ def save(thing: Saved, path: str | os.PathLike[str]) -> None:
         | {"method": book.method, "n_points": book.n_points, "length": book.length}
         for book in codebooks
     ]
-    text = json.dumps(header, indent=1, default=to_json)
+    text = json.dumps(header, indent=1, default=lambda v: to_json(v, path if relative else None))
     with (
         atomically(Path(path)) as scratch,
         zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as z,
@@ -99,7 +100,7 @@ def load(
     ...     len(load(f"{folder}/words.bowlab"))
     5
     """
-    with open(path, "rb") as file, _blaming(path), zipfile.ZipFile(file) as archive:
+    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
         text = archive.read("bowlab.json")
         is_newer = (version := json.loads(text)["format_version"]) > FORMAT_VERSION
         names = [name for name in archive.namelist() if name.endswith(".npy") and not is_newer]
@@ -109,22 +110,22 @@ def load(
             f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
             "Upgrade bowlab."
         )
-    handed = Handed(descriptor, encoding, rule)
-    with _blaming(path):
+    handed = Handed(path, descriptor, encoding, rule)
+    with blaming(path):
         header = json.loads(text, object_hook=handed.from_json)
     handed.require_a_match(path)
-    with _blaming(path):
+    with blaming(path):
         return _rebuild(*_upgraded(header, arrays))
 
 
 @contextmanager
-def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+def blaming(path: str | os.PathLike[str], kind: str = "model or codebook") -> Iterator[None]:
     try:
         yield
     except Exception as error:  # damage shows in many ways
         raise InputError(
-            f"{path} is damaged, or is not a bowlab model or codebook ({error}). "
-            "Copy it again, or train again."
+            f"{path} is damaged, or is not a bowlab {kind} ({error}). "
+            "Copy it again, or make it anew under another name."
         ) from None
 
 
