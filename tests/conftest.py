@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,9 +9,15 @@ from hypothesis import settings
 import bowlab
 
 REAL_DATA = os.environ.get("BOWLAB_DATA")
+# The tests' own processes fill the cores, so libraries' threads would only wait for each other.
+os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules stay, so looking for garbage among them is time lost
 
 
 def pytest_runtest_setup(item):
@@ -21,8 +28,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True, scope="session")
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("BOWLAB_DATA", "BOWLAB_JOBS", "BOWLAB_SCHEDULER"):
+        for name in ("BOWLAB_DATA", "BOWLAB_SCHEDULER"):
             patch.delenv(name, raising=False)
+        patch.setenv("BOWLAB_JOBS", "1")  # the tests of threads ask for more
         patch.setenv("BOWLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("MPLBACKEND", "agg")
         yield

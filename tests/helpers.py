@@ -49,7 +49,7 @@ def run_cells(name, *edit, until=None, **parameters):
 
 def skip_rendering(patch):
     """Figures are made, but not turned into files, which would take most of a notebook's time."""
-    for module in ("record", "showing", "controls"):
+    for module in ("record", "showing"):
         blank = lambda name, *_, **__: {f"figures/{name}.png": b""}  # noqa: E731
         patch.setattr(f"bowlab.study.{module}.figure_files", blank)
     patch.setattr("matplotlib.pyplot.show", lambda: sys.modules["matplotlib.pyplot"].close("all"))

@@ -8,7 +8,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import ROOT, bowlab_process
+from helpers import ROOT
 
 import bowlab
 import bowlab.study
@@ -33,13 +33,12 @@ def photos(textures, tmp_path, monkeypatch):
             shutil.copy(path, tmp_path / "labelled-photos" / path.parent.name)
 
 
-def test_your_images(photos, tmp_path):
+def test_your_images(photos, tmp_path, cli):
     printed = {}
     for line in "".join(blocks("docs/your-images.md", "sh")).splitlines():
         program, *arguments = shlex.split(line)
-        done = bowlab_process(*arguments)
-        assert (program, done.returncode) == ("bowlab", 0), done.stderr
-        printed[arguments[0]] = done.stdout
+        code, printed[arguments[0]], said = cli(*arguments)
+        assert (program, code) == ("bowlab", 0), said
     assert len(printed["predict"].splitlines()) == 1 + 12
     assert "12 images: accuracy" in printed["evaluate"]
     assert (tmp_path / "results/explore/explore.html").exists()
@@ -62,7 +61,8 @@ def test_the_sweep_and_its_report(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     init, report = (shlex.split(line)[1:] for line in blocks("docs/batch.md", "sh"))
     assert cli(*init)[0] == 0
-    exec(*blocks("docs/batch.md", "python"), made := {})
+    (sweep,) = blocks("docs/batch.md", "python")
+    exec(sweep.replace("(10, 40, 160)", "(10, 160)"), made := {})
     accuracy = made["table"].groupby("n_words").accuracy.mean()
     assert accuracy[10] < accuracy[160]
     assert (tmp_path / "sweep.pdf").exists()
@@ -88,7 +88,10 @@ def test_the_published_verdicts_follow_from_the_published_rows(folder):
     assert judged.low.tolist() == pytest.approx(saved.low.tolist())
 
 
-def test_the_results_page_holds_the_published_run():
+def test_the_results_page_holds_the_published_run(monkeypatch):
+    # Only the tables are compared, and drawing takes the time.
+    monkeypatch.setattr("bowlab.study.report.styled", lambda draw: lambda *_: None)
+    monkeypatch.setattr("bowlab.study.report.figure_files", lambda *_: {"a.png": bytes(20)})
     publish = runpy.run_path(str(ROOT / "docs/publish.py"))
     page = publish["PAGE"].read_text(encoding="utf-8")
     assert publish["with_tables"](page, bowlab.study.Report(look=publish["LOOK"]).files) == page

@@ -123,7 +123,7 @@ def write_modules(tmp_path, monkeypatch):
 
 def test_a_killed_run_on_two_threads_resumes(expected, tmp_path, empty_cache, monkeypatch):
     def stored():
-        return {path: path.stat().st_mtime_ns for path in empty_cache.glob("work/*/*.npz")}
+        return {path: path.stat().st_ino for path in empty_cache.glob("work/*/*.npz")}
 
     monkeypatch.setenv("BOWLAB_JOBS", "2")
     code = "import time\nfrom bowlab.study import Study\nout = 'results'\n" + STEPS

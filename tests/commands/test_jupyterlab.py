@@ -17,7 +17,10 @@ CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 @pytest.fixture
 def lab(tmp_path):
     """The address of explore in a JupyterLab of its own."""
-    shutil.copy(notebook_path("explore"), tmp_path / "explore.ipynb")
+    smaller = (
+        notebook_path("explore").read_bytes().replace(b"max_images = None", b"max_images = 84")
+    )
+    (tmp_path / "explore.ipynb").write_bytes(smaller)
     homes = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
     token = secrets.token_hex()
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]

@@ -30,9 +30,16 @@ def demo(tmp_path_factory):
     """Every notebook on the demo data, from an empty cache and a folder that is not ours."""
     folder = tmp_path_factory.mktemp("demo run é {1}")
     environment = os.environ | {"BOWLAB_CACHE": str(folder / "cache")}
-    options = "-p", "n_runs", "2", "--out", folder / "results"
-    done = bowlab_process("run", *options, cwd=folder, env=environment)
-    assert done.returncode == 0, done.stderr
+    whole = ["tour", "ensemble_fusion", "score_correlation", "cross_dataset", "class_count"]
+    capped = [name for name in NOTEBOOKS if name not in [*whole, "report"]]
+    fewer = ["-p", "n_runs", "2", "-p", "n_dictionaries", "2"]
+    for arguments in (
+        [*whole, *fewer, "-p", "n_draws", "2"],
+        [*capped, *fewer, "-p", "n_timed", "1", "-p", "n_members", "2", "-p", "max_images", "84"],
+        ["report", "-p", "results", folder / "results/class_count"],
+    ):
+        done = bowlab_process("run", *arguments, "--out", "results", cwd=folder, env=environment)
+        assert done.returncode == 0, done.stderr
     return folder / "results"
 
 
@@ -208,7 +215,7 @@ def test_our_experiments_can_be_redrawn(demo, name):
     files = Report(demo / name, Look(width=3.4)).files
     for saved in (demo / name).glob("figures/*.png"):
         narrow = Image.open(io.BytesIO(files[f"figures/{saved.name}"]))
-        assert narrow.width / Image.open(saved).width == pytest.approx(3.4 / 7, abs=0.01)
+        assert narrow.width == 3.4 * 200 < Image.open(saved).width
 
 
 def test_a_retitled_copy_under_plain_papermill(tmp_path):

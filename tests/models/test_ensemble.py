@@ -40,7 +40,8 @@ def test_a_concept_without_positives_is_named_and_never_predicted(pairs):
     assert not model.predict(pairs.paths[60:90])[:, 2].any()
 
 
-def test_the_estimator_is_the_notebooks_method(pairs, tmp_path):
+def test_the_estimator_is_the_notebooks_method(pairs, tmp_path, monkeypatch):
+    skip_rendering(monkeypatch)
     found = run_cells("ensemble_fusion", **SMALL, datasets=["demo-pairs"], n_runs=1, out=tmp_path)
     train, test, results = found["train"], found["test"], found["results"]
     results = results.set_index(["sampling", "rule"])
@@ -50,7 +51,8 @@ def test_the_estimator_is_the_notebooks_method(pairs, tmp_path):
     ]:
         model = CodebookEnsemble(**SMALL, sampling=sampling, rule=rule, average=average)
         model.set_params(n_points=found[f"{sampling}_points"], random_state=found["run_seed"])
-        f1 = bowlab.f_measure(test.y, model.fit(train.paths, train.y).predict(test.paths), average)
+        model.fit(train.paths, train.y, group_copies=False)  # as the demo datasets are not grouped
+        f1 = bowlab.f_measure(test.y, model.predict(test.paths), average)
         assert f1 == pytest.approx(results[f"f1_{average}"][sampling, rule])
         assert f1 > results[f"f1_{average}"]["none", "prior"]
 
@@ -81,6 +83,7 @@ def test_nothing_is_learnt_from_test_images_or_their_labels(textures, tmp_path, 
 
         with monkeypatch.context() as patch:
             patch.setenv("BOWLAB_CACHE", str(tmp_path / f"cache-{version}"))
+            skip_rendering(patch)
             for name in learnt:
                 home = fusion if name == "optimize_thresholds" else bowlab
                 patch.setattr(home, name, spy(name, getattr(bowlab, name)))

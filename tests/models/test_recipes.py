@@ -88,7 +88,7 @@ def test_a_trial_is_the_model_fitted_plainly(textures, pairs, empty_cache):
     table = bowlab.run_trials(trials)
     assert not list(empty_cache.glob("work/bags*"))
     for source, row in zip([None, pairs.paths], table[1:].itertuples(), strict=True):
-        fitted = clone(model).fit(train.paths, train.y, words_from=source)
+        fitted = clone(model).fit(train.paths, train.y, words_from=source, group_copies=False)
         assert row.score == balanced_accuracy_score(test.y, fitted.predict(test.paths))
         assert row.validation_score == fitted.validation_score_
     assert np.isnan(table.score[0])

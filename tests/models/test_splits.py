@@ -110,8 +110,8 @@ def test_the_folds_that_choose_c_keep_groups_whole(textures, monkeypatch, empty_
     seen, choose = [], linear._choose_penalty
     monkeypatch.setattr(linear, "_choose_penalty", lambda *a: seen.append(a[2]) or choose(*a))
     bags = np.eye(7)[grouped.y] + np.random.default_rng(0).random((280, 7)) / 10
-    for groups in (None, grouped.groups):
-        ((predicted,),) = bowlab.classify_splits([bags], grouped.y, [split], None, groups=groups)
+    for one in (split._replace(groups=None), split):
+        ((predicted,),) = bowlab.classify_splits([bags], grouped.y, [one], None)
         assert np.array_equal(predicted, grouped.y[split.test])
     trained = grouped.groups[split.train]
     torn = [len(set(zip(trained, folds, strict=True))) > len(set(trained)) for folds in seen]
