@@ -34,8 +34,8 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             claims.append(Claim(text, gains, above=low, below=high, **shared, quantity=quantity))
     ranks = side_by_side(results.query("experiment == 'staleness'"), "method", "correlation")
     for name, values in ranks.items():
-        text, quantity = f"{name} foretells the loss", "rank correlation, times 100"
-        claims.append(Claim(text, 100 * values, above=50, **shared, quantity=quantity))
+        facts = shared | {"quantity": f"{name} with loss", "unit": "rank correlation"}
+        claims.append(Claim(f"{name} foretells the loss", values, above=0.5, **facts))
     return judge(claims, "runs, each with new classes, images, queries and words", "points")
 
 
