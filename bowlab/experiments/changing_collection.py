@@ -4,10 +4,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from numpy import inf
 
-from bowlab.study import Claim, Look, Panels, demo_verdict, judge, recorded, side_by_side, styled
+import bowlab.study as study
+from bowlab.study import Claim, Look, Panels, recorded, side_by_side, styled
 
-__all__ = ["figure", "verdicts"]
-
+__all__ = ["figure", "staleness_figure", "table", "verdicts"]
 
 _MEASURES = {"mean_average_precision": "Mean average precision", "accuracy": "Accuracy"}
 # Each claim's words, the two methods whose difference it is about, and the ends of its region.
@@ -25,7 +25,7 @@ _CLAIMS = [
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Each claim at its `primary` setting, and whether any measure foretells the loss."""
     names = results.dataset.iloc[0]
-    shared = {"dataset": names, "withheld": demo_verdict(*names.split(" + "))}
+    shared = {"dataset": names, "withheld": study.demo_verdict(*names.split(" + "))}
     claims = []
     for measure, name in _MEASURES.items():
         points = 100 * side_by_side(results[results.primary], "method", measure)
@@ -36,12 +36,21 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     for name, values in ranks.items():
         facts = shared | {"quantity": f"{name} with loss", "unit": "rank correlation"}
         claims.append(Claim(f"{name} foretells the loss", values, above=0.5, **facts))
-    return judge(claims, "runs, each with new classes, images, queries and words", "points")
+    return study.judge(claims, "runs, each with new classes, images, queries and words", "points")
+
+
+@recorded
+def table(results: pd.DataFrame) -> pd.DataFrame:
+    """Each method at each stage, and the images that it reads, ± a 95% t interval over the runs."""
+    headings = {measure: f"{name.lower()} (%)" for measure, name in _MEASURES.items()}
+    rows = results.rename(columns={"setting": "latest arrival"}).dropna(subset="images_read")
+    headings["images_read"] = "images read"
+    return study.mean_table(rows, ["latest arrival", "method"], headings)
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """What each method gains on the last one, at each `setting` of the first `experiment`."""
+    """What each way of getting words gains on the usual one, with 95% intervals."""
     rows = results[results.experiment == results.experiment.iloc[0]]
     (*methods, last), panels, legend = rows.method.unique(), Panels(look, 2, 2.4), {}
     for axes, (measure, name) in zip(panels.axes, _MEASURES.items(), strict=True):
@@ -53,5 +62,21 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
         axes.axhline(0, color="grey", linewidth=0.8)
         axes.set_xticks(places, [text.replace(" ", "\n") for text in points[last]], size="small")
         axes.set(xlabel=rows.experiment.iloc[0], ylabel=f"Points over\n“{last}”", title=name)
+    panels.legend(legend)
+    return panels.figure
+
+
+@styled
+def staleness_figure(results: pd.DataFrame, look: Look) -> Figure:
+    """The `loss` with another `stage`'s words, against the `value` of each `sign` of staleness."""
+    signs, legend = results.groupby("sign", sort=False), {}
+    panels = Panels(look, len(signs), 2.2, least_width=2.2)
+    panels.share("y")
+    for axes, (sign, rows) in zip(panels.axes, signs, strict=True):
+        axes.axhline(0, color="grey", linewidth=0.8)
+        for index, (name, own) in enumerate(rows.groupby("stage", sort=False)):
+            (legend[name],) = axes.plot(own.value, 100 * own.loss, ls="", **look.series(index))
+        axes.set_xlabel(str(sign).capitalize())
+    panels.axes[0].set_ylabel("Loss (points)")
     panels.legend(legend)
     return panels.figure

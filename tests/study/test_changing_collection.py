@@ -62,5 +62,5 @@ def test_each_claim_is_judged_on_its_own_difference(ran):
     rows = ran[0]["results"].assign(dataset="real", correlation=0.4)
     rows["mean_average_precision"] = rows.method.map(levels).where(rows.primary, 0)
     judged = experiment.verdicts(pd.concat([rows, rows.assign(run=1)])).query("primary")
-    assert judged.estimate.tolist() == pytest.approx([5, 3, 0.5, 0.5, -0.5, 20, 40, 40, 40])
+    assert judged.estimate.tolist() == pytest.approx([5, 3, 0.5, 0.5, -0.5, 20, 0.4, 0.4, 0.4])
     assert (judged.verdict == "supported").tolist() == [1, 0, 1, 1, 0, 0, 0, 0, 0]
