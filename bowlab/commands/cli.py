@@ -114,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--descriptor", metavar="module:Name", help="if the index has your own")
 
     add = command("fetch", "Download a dataset.", data)
-    add("dataset", metavar="DATASET", help="caltech101, scenes15, mirflickr25k or mirflickr3k")
+    add("dataset", metavar="DATASET", help="caltech101, scenes15, or one of the MIRFLICKR sets")
     by_hand = "an archive that you downloaded by hand"
     add("--archive", type=Path, metavar="FILE", help=by_hand, **repeatable)
 

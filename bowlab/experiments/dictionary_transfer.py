@@ -1,6 +1,5 @@
 """When does a dictionary fail to travel, and does its coverage foretell it?"""
 
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import bowlab.study as study
-from bowlab.experiments._shared import BETTER, about, means, rank_correlation
+from bowlab.experiments._shared import BETTER, about, gap, means, rank_correlation
 from bowlab.experiments.cross_dataset import losses
 from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
 
@@ -17,7 +16,14 @@ __all__ = ["coverage_figure", "figure", "plane_figure", "table", "verdicts"]
 
 _KEYS = ["target", "n_train", "source"]
 _COVERAGE = {"excess_error": "Excess quantisation error (%)", "words_used": "Words used (%)"}
-_pooled = partial(study.pool_seeds, by=_KEYS, repeats=["dictionary", "run"])
+
+
+def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    """A target that has a `chance` has unequal classes, so its accuracy is the mean over them."""
+    rows = study.pool_seeds(results, _KEYS, ["dictionary", "run"])
+    if "chance" not in rows or rows.chance.isna().all():
+        return rows.assign(chance=np.nan)
+    return rows.assign(accuracy=rows.accuracy.where(rows.chance.isna(), rows.mean_class_accuracy))
 
 
 def _by_dictionary(results: pd.DataFrame) -> pd.DataFrame:
@@ -34,10 +40,20 @@ def _by_dictionary(results: pd.DataFrame) -> pd.DataFrame:
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Which foreign words cost more than a point, and on each target whether coverage says so."""
-    claims = []
-    for target, size, source, *loss in losses(results).itertuples(index=False):
+    claims, pooled = [], _pooled(results)
+    unable: dict[Any, Any] = {}
+    for target, own in pooled.query("source == target and chance > 0").groupby(
+        "target", sort=False
+    ):
+        own = own[own.n_train == own.n_train.max()]
+        lead = gap(own.assign(lead=own.accuracy - own.chance), None, "lead", "dictionary")
+        facts: Any = about(target) | {"quantity": "mean class accuracy, own words − chance"}
+        claims.append(Claim("own words beat chance by over 10 points", lead, above=10, **facts))
+        if claims[-1].verdict in ("not supported", "inconclusive"):
+            unable[target] = {"withheld": "cannot decide: near chance"}
+    for target, size, source, *loss in losses(pooled).itertuples(index=False):
         quantity = f"accuracy, own − {source} words, {size} per class"
-        facts: Any = about(target, source) | {"quantity": quantity}
+        facts = about(target, source) | {"quantity": quantity} | unable.get(target, {})
         claims.append(Claim("loses over 1 point", Interval(*loss), above=1, **facts))
     tests = [
         ("more quantisation error, more loss", "excess_error", BETTER),
@@ -51,7 +67,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                 ranks = rank_correlation(rows[["loss", measure]])
                 quantity = f"rank correlation of {measure} with loss, {scope}"
                 facts = about(target, *rows.source) | {"primary": scope == "no noise"}
-                facts["unit"] = "rank correlation"
+                facts |= {"unit": "rank correlation"} | unable.get(target, {})
                 claims.append(Claim(text, ranks, quantity=quantity, **region, **facts))
     varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
     return study.judge(claims, varies, "points")
@@ -61,13 +77,18 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 def table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
     headings = {name: f"{name.replace('_', ' ')} (%)" for name in ("accuracy", *_COVERAGE)}
-    return means(_pooled(results), _KEYS, headings, "dictionary")
+    rows = _pooled(results)
+    found = means(rows, _KEYS, headings, "dictionary")
+    if rows.chance.any():
+        chance = 100 * rows.groupby(_KEYS, sort=False).chance.first()
+        found.insert(4, "chance (%)", [study.plus_minus([value]) for value in chance])
+    return found
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """The accuracy that each target loses with each source's words, ± its 95% interval."""
-    gaps = losses(results)
+    gaps = losses(rows := _pooled(results))
     half = (gaps.high - gaps.estimate).map(lambda h: "" if np.isnan(h) else f"\n± {h:.1f}")
     gaps["text"] = gaps.estimate.map("{:+z.1f}".format).str.replace("-", "−") + half
     order = {"index": results.source.unique(), "columns": results.target.unique()}
@@ -75,6 +96,9 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
         gaps.pivot(index="source", columns="target", values=column).reindex(**order).fillna(own)
         for column, own in [("estimate", 0), ("text", "own")]
     )
+    for target, own in rows.query("source == target and chance > 0").groupby("target"):
+        own = own[own.n_train == own.n_train.max()]
+        text.loc[target, target] = f"own {own.accuracy.mean():.0%}\nchance {own.chance.max():.0%}"
     panels = Panels(look, 1, 0.9 + 0.42 * len(shade), least_width=1.5 + 0.6 * shade.shape[1])
     (axes,), reach = panels.axes, max(5, gaps.estimate.abs().max())
     # In print, a gain can only be paler than no change.
@@ -109,7 +133,7 @@ def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
 def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
     """The accuracy lost against two measures of coverage. Colour and marker name the source."""
     coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
-    gaps, legend = losses(results).join(coverage, on=["target", "source"]), {}
+    gaps, legend = losses(_pooled(results)).join(coverage, on=["target", "source"]), {}
     cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
     panels = Panels(look, len(cases), 2.0, least_width=1.2, columns=len(_COVERAGE))
     series = panels.series_of(results.source)

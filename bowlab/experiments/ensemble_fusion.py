@@ -10,7 +10,7 @@ import bowlab.study as study
 from bowlab.experiments._shared import F1, RUNS, about, beside, means
 from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
-__all__ = ["figure", "images_table", "table", "verdicts"]
+__all__ = ["claims", "figure", "images_table", "table", "verdicts"]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
 SINGLE, PRIOR, RANDOM, SPLIT = "Single codebook", "Frequencies alone", "Random, mean", "Split, mean"
@@ -32,42 +32,44 @@ def _published(dataset: str, results: pd.DataFrame) -> pd.DataFrame:
     return 100 * _named(study.published_f1(dataset, results)).set_index("method")[list(F1)]
 
 
-@recorded
-def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Fusion against single codebooks, Random against Split, and the mean rule against DSC."""
-    claims = []
-    large, small = "on a large set, Random > Split", "on a small set, Split > Random"
+def claims(results: pd.DataFrame) -> list[Claim]:
+    """Those that each dataset can test: of the two about size, only the one for its own."""
+    found = []
     for dataset, rows in _named(results).groupby("dataset", sort=False):
         fusions = [method for method in rows.method.unique() if method not in (SINGLE, PRIOR)]
         dynamic = [f"Split, {rule}" for rule in _RULES.values()]
-        is_large = rows.n_train.min() >= LARGE_SET
         tests = [("fusion > single codebook", f, SINGLE, m) for m in F1 for f in fusions]
         tests += [("mean rule > DSC", SPLIT, rule, m) for m in F1 for rule in dynamic]
-        tests += [(large, RANDOM, SPLIT, m) for m in F1]
-        tests += [] if is_large else [(small, SPLIT, RANDOM, "f1_macro")]
-        theirs, facts = _published(dataset, results), about(dataset, ensemble_study=True)
-        # Of the two claims about size, the paper's values on one dataset bear on one alone.
-        papers_data = set(study.published_f1(dataset).dataset)
-        other_size = small if "imageclef2012" in papers_data else large
+        if is_large := rows.n_train.min() >= LARGE_SET:
+            tests += [("on a large set, Random > Split", RANDOM, SPLIT, m) for m in F1]
+        else:
+            tests += [("on a small set, Split > Random", SPLIT, RANDOM, "f1_macro")]
+        theirs, papers_data = _published(dataset, results), set(study.published_f1(dataset).dataset)
         for text, a, b, measure in tests:
-            known = {} if text == other_size else theirs[measure].to_dict()
+            # The paper's values on its large set say nothing of a small one, nor the other way.
+            is_other_size = " set, " in text and is_large != ("imageclef2012" in papers_data)
+            known = {} if is_other_size else theirs[measure].to_dict()
             ours = 100 * study.side_by_side(rows, "method", measure)
-            untestable = "not testable: a small set" if text == large and not is_large else ""
             if a in ours and b in ours:
                 claim = Claim(
                     text,
                     ours[a] - ours[b],
                     above=0,
-                    dataset=facts["dataset"],
                     quantity=f"{F1[measure]}: {a} − {b}",
                     published=known.get(a, np.nan) - known.get(b, np.nan),
                     same_data=dataset in papers_data,
-                    withheld=facts["withheld"] or untestable,
                     note="not claimed in the paper's text" if b in dynamic else "",
                     primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),
+                    **about(dataset, ensemble_study=True),
                 )
-                claims.append(claim)
-    return study.judge(claims, RUNS, "points")
+                found.append(claim)
+    return found
+
+
+@recorded
+def verdicts(results: pd.DataFrame) -> pd.DataFrame:
+    """Fusion against single codebooks, Random against Split, and the mean rule against DSC."""
+    return study.judge(claims(results), RUNS, "points")
 
 
 @recorded

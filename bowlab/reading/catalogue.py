@@ -57,6 +57,7 @@ HOW_TO_GET = {
     "scenes15": "Run `bowlab fetch scenes15` (92 MB).",
     "mirflickr25k": "Run `bowlab fetch mirflickr25k` (3.1 GB).",
     "mirflickr3k": "Run `bowlab fetch mirflickr3k`, which makes it from MIRFLICKR-25000 (3.1 GB).",
+    "mirflickr25k-128": "Run `bowlab fetch mirflickr25k-128`, to crop MIRFLICKR-25000 (3.1 GB).",
     "imageclef2012": "Get it from https://www.imageclef.org/2012/photo-flickr/dataset, and unpack "
     "it as DATA/imageclef2012/{train,test}_images/images/<id>.jpg and "
     "DATA/imageclef2012/{train,test}_annotations/concepts/<concept>.txt.",
@@ -66,6 +67,10 @@ HOW_TO_GET = {
     "China), and put each defect's images in DATA/neu-steel/<defect>/.",
     "busi": "Get the breast ultrasound images of Al-Dhabyani and others (doi:10.1016/j.dib.2019."
     "104863), and put each class's scans in DATA/busi/<class>/.",
+    "odir": "Get the retinas of the ODIR-5K challenge, and put them in DATA/odir with a labels.csv "
+    "of file, label and group (the patient).",
+    "elpv": "Get the solar cells from https://github.com/zae-bayern/elpv-dataset, and put them in "
+    "DATA/elpv with a labels.csv of file and label.",
 }
 
 # Images and classes. Copies of a public dataset differ in bytes and class names, not in these.
@@ -73,6 +78,7 @@ PUBLIC_SIZES = {
     "caltech101": [(9144, 102)],
     "scenes15": [(4485, 15)],
     "mirflickr25k": [(25_000, 24)],
+    "mirflickr25k-128": [(25_000, 24)],
     "mirflickr3k": [(2955, 24)],
     "imageclef2012": [(25_000, 94)],
     "micc-flickr101": [(7348, 101)],

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 import requests
-from PIL import Image
+from PIL import Image, ImageOps
 from tqdm import tqdm
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
@@ -40,10 +40,10 @@ def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> 
             return locate(name)
     target = (into or downloads_folder()) / name
     remove_abandoned(target.parent)
-    if name == "mirflickr3k":
+    if name in ("mirflickr3k", "mirflickr25k-128"):
         whole = fetch("mirflickr25k", into, by_hand)
         with atomically(target) as scratch:
-            _shrink_mirflickr(whole, scratch)
+            _shrink_mirflickr(whole, scratch, crop=name != "mirflickr3k")
         return target
     if name not in ARCHIVES:
         raise InputError(f"{name} cannot be downloaded automatically. {HOW_TO_GET[name]}")
@@ -177,15 +177,17 @@ def _unpack(archive: Path, folder: Path) -> None:
         ) from None
 
 
-def _shrink_mirflickr(whole: Path, folder: Path) -> None:
-    """mirflickr3k: the listed images, 256 pixels on the long side, at JPEG quality 78."""
+def _shrink_mirflickr(whole: Path, folder: Path, crop: bool) -> None:
+    """The middle of every image at 128 pixels, or else the listed ones at 256 on the long side."""
     numbers = (DATA / "mirflickr3k.txt").read_text(encoding="ascii").split()
+    numbers = [path.stem[2:] for path in whole.glob("mirflickr/im*.jpg")] if crop else numbers
     (folder / "mirflickr").mkdir(parents=True)
     for number in tqdm(numbers, "Shrinking images", delay=3):
         with Image.open(whole / "mirflickr" / f"im{number}.jpg") as picture:
             small = picture.convert("RGB")
+        small = ImageOps.fit(small, (128, 128), Image.Resampling.LANCZOS) if crop else small
         small.thumbnail((256, 256), Image.Resampling.LANCZOS)
-        small.save(folder / "mirflickr" / f"im{number}.jpg", quality=78)
+        small.save(folder / "mirflickr" / f"im{number}.jpg", quality=95 if crop else 78)
     (folder / "annotations").mkdir()
     for listed in (whole / "annotations").glob("[!.]*.txt"):
         kept = sorted(set(listed.read_bytes().split()) & {n.encode() for n in numbers}, key=int)

@@ -16,6 +16,7 @@ from bowlab.study.style import FONT_SIZE, GREY, Look, styled
 
 PAGE_HEIGHT = 8.4  # inches, which leave room for a legend
 _SOURCES = ["caltech101", "scenes15", "neu-steel", "mirflickr3k", "one photograph", "noise"]
+_SOURCES += ["odir", "busi", "elpv"]
 
 
 class Panels:

@@ -62,7 +62,7 @@ RULES: dict[str, Rule] = {
     "max_side": _optional(check_integer),
     "datasets": _list_of(_source),
     "group_near_copies": _switch_or_names,
-    "background": _list_of(_text, may_be_empty=True),
+    **dict.fromkeys(["background", "unequal"], _list_of(_text, may_be_empty=True)),
     "other_sizes": _list_of(check_integer, may_be_empty=True),
     "scales": _list_of(check_positive),
     "sigmas": _optional(_list_of(check_positive)),

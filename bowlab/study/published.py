@@ -15,8 +15,7 @@ from bowlab.reading.catalogue import DEMOS
 from bowlab.reading.dataset import Dataset
 
 STANDS_IN_FOR = {
-    "mirflickr3k": "imageclef2012",
-    "mirflickr25k": "imageclef2012",
+    **dict.fromkeys(["mirflickr3k", "mirflickr25k", "mirflickr25k-128"], "imageclef2012"),
     "caltech101": "micc-flickr101",
 }
 

@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, run_cells
+from helpers import ROOT, run_cells, skip_rendering
 from PIL import Image
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score

@@ -1,4 +1,12 @@
-datasets: [caltech101, scenes15, neu-steel, mirflickr3k]  # the last is a source only
+datasets:
+  - caltech101
+  - scenes15
+  - neu-steel
+  - mirflickr3k  # a source only
+  - {folder: odir, max_images: null}  # a cap would leave its rare classes too small
+  - busi
+  - elpv
+unequal: [odir, busi, elpv]
 max_images: 3000
 max_side: null
 group_near_copies: false  # the papers split at random
