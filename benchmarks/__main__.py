@@ -36,7 +36,7 @@ TABLES = {
         "train": growth.train,
     },
     ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
-    ("work", "target", "result"): {"index": search.speed, "copies": search.copies},
+    ("work", "result"): {"index": search.speed, "copies": search.copies},
     search.COLUMNS: {"index-recipes": search.recipes},
     ("recipe", *which_recipe.SAMPLES): {"suits": which_recipe.suits},
     ("recipe", "learnt from", "upright", "90°", "110°"): {"angles": which_recipe.angles},

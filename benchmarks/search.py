@@ -60,8 +60,8 @@ def speed() -> None:
             return _childrens_seconds() - before
 
         whole, more = add(range(N_IMAGES)), add(range(N_IMAGES, N_IMAGES + N_ADDED))
-        row(f"index {N_IMAGES:,} images", "", f"{whole:.0f} s, {file.stat().st_size / 1e6:.0f} MB")
-        row(f"add {N_ADDED}", "under 5% of that", f"{more:.1f} s, {more / whole:.1%}")
+        row(f"index {N_IMAGES:,} images", f"{whole:.0f} s, {file.stat().st_size / 1e6:.0f} MB")
+        row(f"add {N_ADDED}", f"{more:.1f} s, {more / whole:.1%}")
         queries = [spoilt(path, rng) for path in sorted(folder.iterdir())[:N_QUERIES]]
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             fresh.submit(_queries, file, queries).result()
@@ -78,10 +78,8 @@ def _queries(file: Path, queries: list[NDArray[np.uint8]]) -> None:
     faiss.omp_set_num_threads(1)
     index = bowlab.Index.load(file)
     ours, hits = _timed(lambda query: index.search([query]).score.tolist(), queries)
-    row("a query, from its pixels", "under 200 ms", f"{ours:.0f} ms")
-    row(
-        "memory while searching", "under 1 GB", f"{psutil.Process().memory_info().rss / 1e9:.2f} GB"
-    )
+    row("a query, from its pixels", f"{ours:.0f} ms")
+    row("memory while searching", f"{psutil.Process().memory_info().rss / 1e9:.2f} GB")
 
     mean, flat = (
         index.vectors.mean(axis=0, dtype=float).astype("f4"),
@@ -97,7 +95,7 @@ def _queries(file: Path, queries: list[NDArray[np.uint8]]) -> None:
 
     with empty_cache():
         theirs, their_hits = _timed(by_faiss, queries)
-    row("the same with faiss's `IndexFlatIP`", "the same ten scores", f"{theirs:.0f} ms")
+    row("the same with faiss's `IndexFlatIP`, which gives the same scores", f"{theirs:.0f} ms")
     if not np.allclose(hits, their_hits, atol=1e-4):  # images that tie may change places
         raise SystemExit("bowlab and faiss do not find the same images.")
 
@@ -120,7 +118,7 @@ def copies() -> None:
     originals = rng.choice(index.files, 300, replace=False)
     hits = index.search([spoilt(index.path(name), rng) for name in originals], top=1)
     work = f"a spoilt copy's original is first among {len(index.files):,}"
-    row(work, "95%", f"{(hits.file == originals).sum()} of {len(originals)}")
+    row(work, f"{(hits.file == originals).sum()} of {len(originals)}")
 
 
 def recipes() -> None:

@@ -1,4 +1,4 @@
-"""Make a run the published one: `python docs/publish.py RESULTS`. `make published` does both.
+"""Make a run the one that ships: `python docs/publish.py RESULTS`. `make published` does both.
 
 It copies the run's tables into data/results, and pins this environment in constraints.txt. Then it
 redraws docs/figures and the marked tables of docs/results.md, which is all it does without RESULTS.
@@ -23,9 +23,10 @@ def copy_tables(results: Path) -> None:
     for module in (ROOT / "bowlab/experiments").glob("*.py"):
         if (run := results / module.stem).joinpath("verdicts.csv").exists():
             shutil.rmtree(PUBLISHED / run.name, ignore_errors=True)
-            (PUBLISHED / run.name).mkdir(parents=True)
-            for path in [run / "run.json", *run.glob("*.csv")]:
-                shutil.copy(path, PUBLISHED / run.name)
+            for path in [run / "run.json", *run.glob("*.csv"), *run.glob("data/*/*.csv")]:
+                copy = PUBLISHED / path.relative_to(results)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, copy)
 
 
 def pin_versions() -> None:
@@ -39,7 +40,7 @@ def pin_versions() -> None:
                     pins[found.name.lower()] = found.version
                     todo.append(found)
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    lines = [f"# The published run, on Python {python}: pip install -c constraints.txt ."]
+    lines = [f"# Our full run, on Python {python}: pip install -c constraints.txt ."]
     lines += [f"{name}=={version}" for name, version in sorted(pins.items())]
     (ROOT / "constraints.txt").write_text("\n".join(lines) + "\n")
 

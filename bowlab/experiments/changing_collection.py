@@ -1,5 +1,7 @@
 """Must words be updated when a collection changes, and how few images may they come from?"""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 from numpy import inf
@@ -25,7 +27,7 @@ _CLAIMS = [
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Each claim at its `primary` setting, and whether any measure foretells the loss."""
     names = results.dataset.iloc[0]
-    shared = {"dataset": names, "withheld": study.demo_verdict(*names.split(" + "))}
+    shared: dict[str, Any] = {"dataset": names, "withheld": study.demo_verdict(*names.split(" + "))}
     claims = []
     for measure, name in _MEASURES.items():
         points = 100 * side_by_side(results[results.primary], "method", measure)
@@ -34,8 +36,8 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
             claims.append(Claim(text, gains, above=low, below=high, **shared, quantity=quantity))
     ranks = side_by_side(results.query("experiment == 'staleness'"), "method", "correlation")
     for name, values in ranks.items():
-        facts = shared | {"quantity": f"{name} with loss", "unit": "rank correlation"}
-        claims.append(Claim(f"{name} foretells the loss", values, above=0.5, **facts))
+        shared |= {"quantity": f"{name} with loss", "unit": "rank correlation"}
+        claims.append(Claim(f"{name} foretells the loss", values, above=0.5, **shared))
     return study.judge(claims, "runs, each with new classes, images, queries and words", "points")
 
 

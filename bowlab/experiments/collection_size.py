@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import bowlab.study as study
-from bowlab.experiments._shared import F1, RUNS, about
+from bowlab.experiments._shared import BETTER, F1, RUNS, about
 from bowlab.experiments.ensemble_fusion import claims
 from bowlab.study import Claim, Look, Panels, recorded, styled, title
 
@@ -28,7 +28,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     found = claims(results[results.n_train == most])
     facts = about(results.dataset.iloc[0], ensemble_study=True)
     # The paper's tables disagree on the sampling in macro F1 alone, so that comes first.
-    tests = [("Random's lead grows with size", _LEAD, m, {"above": 0}) for m in reversed(F1)]
+    tests = [("Random's lead grows with size", _LEAD, m, BETTER) for m in reversed(F1)]
     tests += [("fusion gains less on more images", _GAIN, m, {"below": 0}) for m in F1]
     for text, name, measure, region in tests if least < most else []:
         gaps = _gaps(results, name, measure)

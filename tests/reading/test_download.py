@@ -105,7 +105,7 @@ def test_fetch(offer, cli, name, pack):
     assert "Downloading" not in cli("fetch", name)[2]
 
 
-def test_mirflickr3k_is_made_from_the_whole(offer, cli, tmp_path, monkeypatch):
+def test_the_smaller_mirflickr_sets_are_made_from_the_whole(offer, cli, tmp_path, monkeypatch):
     images = {f"mirflickr/im{n}.jpg": jpeg(n, (375, 500)) for n in (1, 2, 3)}
     lists = {"sky.txt": "1\n2\n3\n", "sea.txt": "3\n", "sea_r1.txt": "3\n", "README.txt": "Prose"}
     offer("mirflickr25k", zipped(images | {"mirflickr/meta/tags/tags1.txt": ""}), zipped(lists))
@@ -116,6 +116,10 @@ def test_mirflickr3k_is_made_from_the_whole(offer, cli, tmp_path, monkeypatch):
     assert (small.classes, small.y.tolist()) == (["sea", "sky"], [[0, 1], [1, 1]])
     assert Image.open(small.paths[0]).size == (256, 192)
     assert len(load_dataset("mirflickr25k")) == 3
+    assert cli("fetch", "mirflickr25k-128")[0] == 0
+    crops = load_dataset("mirflickr25k-128")
+    assert crops.y.tolist() == load_dataset("mirflickr25k").y.tolist()
+    assert {Image.open(path).size for path in crops.paths} == {(128, 128)}
 
 
 GOOD = zipped(IMAGES)

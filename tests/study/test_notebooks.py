@@ -5,6 +5,7 @@ import warnings
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from helpers import ROOT, noise, run_cells, run_record, skip_rendering
@@ -43,6 +44,7 @@ CASES = {
     "tour": ({"n_words": 8, "step": 12}, last_test),
     "ensemble_fusion": (ENSEMBLE, last_test),
     "score_correlation": (ENSEMBLE, last_test),
+    "collection_size": (ENSEMBLE | {"training_sizes": [20, 99]}, last_test),
     "codebook_diversity": (ENSEMBLE | {"other_sizes": [4]}, last_test),
     "dictionary_transfer": (OWN | {"n_dictionaries": 1}, held_out_in_transfer),
     "encodings": (OWN | {"n_points": 200, "n_train": [12]}, last_test),
@@ -235,6 +237,18 @@ def test_the_presets_split_as_the_full_runs_did():
     for folder in (ROOT / "data/results").glob("[a-z]*"):
         presets = (ROOT / "notebooks/presets" / kind for kind in ("paper", "published"))
         paper, full = (yaml.safe_load((p / f"{folder.name}.yaml").read_bytes()) for p in presets)
+        if folder.name == "changing_collection":  # no paper's protocol, so copies are grouped
+            assert "group_near_copies" not in paper | full
+            continue
         assert paper["group_near_copies"] is False
         had_steel = "neu-steel" in run_record(folder)["datasets"]
         assert ("neu-steel" in ((paper | full)["group_near_copies"] or [])) == had_steel
+
+
+def test_collection_size_runs_the_papers_experiment_on_nested_sets(whole, run):
+    found = whole("collection_size")
+    small, large = (found["whole"].capped(n, found["seeds"][0]).paths for n in found["sizes"])
+    assert len(small) == 20 and set(small) < set(large) and len(large) == len(found["whole"])
+    halves = run("collection_size", **ENSEMBLE, test_fraction=0.5, training_sizes=[99])["results"]
+    papers = run("ensemble_fusion", **ENSEMBLE)["results"]
+    pd.testing.assert_frame_equal(halves[list(papers)], papers)

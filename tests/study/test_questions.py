@@ -10,6 +10,7 @@ import bowlab
 from bowlab.experiments import (
     class_count,
     codebook_diversity,
+    collection_size,
     cross_dataset,
     dictionary_transfer,
     encodings,
@@ -66,6 +67,48 @@ def test_transfer():
     table = dictionary_transfer.verdicts(pd.DataFrame(rows, columns=columns.split()))
     assert table.estimate.tolist() == pytest.approx([0.5, 3, 4, 10, 1, 1, 1, 1])
     assert (table.verdict == "supported").tolist() == [0, 1, 1, 1, 1, 0, 1, 0]
+
+
+def test_unequal_targets_are_judged_over_classes_and_only_if_they_beat_chance():
+    rows = [
+        (target, source, dictionary, 60, run, 0.9, level - loss + run / 100, 0.25, 0.1, 0.5)
+        for target, level in [("clear", 0.6), ("hard", 0.3)]
+        for source, loss in [(target, 0), ("other", 0.03)]
+        for dictionary, run in np.ndindex(3, 3)
+    ]
+    columns = "target source dictionary n_train run accuracy mean_class_accuracy chance"
+    results = pd.DataFrame(rows, columns=[*columns.split(), "excess_error", "words_used"])
+    table = dictionary_transfer.verdicts(results)
+    assert table.estimate.tolist() == pytest.approx([36, 6, 3, 3])
+    assert table.verdict.tolist()[2:] == ["supported", "cannot decide: near chance"]
+    first = dictionary_transfer.table(results).iloc[0]
+    assert (first["accuracy (%)"], first["chance (%)"]) == ("61.0 ± 0.0", "25.0")
+    texts = [text.get_text() for text in dictionary_transfer.figure(results).axes[0].texts]
+    assert "own 31%\nchance 25%" in texts
+
+
+def test_size_is_judged_between_the_smallest_and_the_largest_set():
+    levels = {1500: (0.30, 0.32, 0.33), 5000: (0.4, 0.9, 0.1), 15_000: (0.50, 0.505, 0.502)}
+    methods = [("random", "single"), ("random", "mean"), ("split", "mean")]
+    rows = [
+        ("mine", run, size, *method, f1 + run / 50, 2 * f1)
+        for size, each in levels.items()
+        for method, f1 in zip(methods, each, strict=True)
+        for run in range(3)
+    ]
+    columns = ["dataset", "run", "n_train", "sampling", "rule", "f1_micro", "f1_macro"]
+    results = pd.DataFrame(rows, columns=columns)
+    primary = collection_size.verdicts(results).query("primary").set_index("claim").estimate
+    assert primary.to_dict() == {
+        "fusion > single codebook": pytest.approx(0.5),
+        "on a large set, Random > Split": pytest.approx(0.3),
+        "Random's lead grows with size": pytest.approx(2.6),
+        "fusion gains less on more images": pytest.approx(-1.5),
+    }
+    lead, gain = (axes.containers[0][0] for axes in collection_size.figure(results).axes)
+    assert lead.get_ydata().tolist() == pytest.approx([-1, 80, 0.3])
+    assert gain.get_ydata().tolist() == pytest.approx([2, 50, 0.5])
+    assert collection_size.table(results)["Gain of fusion, macro F1"][0] == "4.00 ± 0.00"
 
 
 def test_a_fussier_target_does_not_pass_for_coverage():

@@ -126,7 +126,11 @@ def test_demo_data_gets_no_verdict():
 
 
 @pytest.mark.parametrize(
-    ("n_train", "expected"), [(1500, "not testable: a small set"), (15_000, "not supported")]
+    ("n_train", "expected"),
+    [
+        (1500, {"on a small set, Split > Random": "supported"}),
+        (15_000, {"on a large set, Random > Split": "not supported"}),
+    ],
 )
 def test_ensemble_claims_are_paired_by_run(n_train, expected):
     methods = [("random", "single"), ("random", "mean"), ("split", "mean"), ("split", "dsc_mean")]
@@ -146,13 +150,12 @@ def test_ensemble_claims_are_paired_by_run(n_train, expected):
         "not supported",
     ]
     assert set(verdicts.get_group("mean rule > DSC")) == {"supported"}
-    assert set(verdicts.get_group("on a large set, Random > Split")) == {expected}
+    assert verdicts.first().filter(like="on a").to_dict() == expected
 
 
 def test_a_claim_about_size_shows_the_published_value_for_that_size_alone():
-    judged = ensemble_fusion.verdicts(
-        pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv")
-    )
+    rows = pd.read_csv(ROOT / "data/results/ensemble_fusion/results.csv")
+    judged = pd.concat(ensemble_fusion.verdicts(rows.assign(n_train=n)) for n in (1500, 15_000))
     shown = judged[judged.claim.str.startswith("on a") & judged.published.notna()]
     assert set(zip(shown.claim, shown.dataset.str.split().str[0], strict=True)) == {
         ("on a large set, Random > Split", "mirflickr3k"),
