@@ -1,7 +1,7 @@
 """Make a run the one that ships: `python docs/publish.py RESULTS`. `make published` does both.
 
 It copies the run's tables into data/results, and pins this environment in constraints.txt. Then it
-redraws docs/figures and the marked tables of docs/results.md, which is all it does without RESULTS.
+redraws docs/figures and the marked answers and tables of docs/results.md, which is all it does without RESULTS.
 """
 
 import re
@@ -10,6 +10,7 @@ import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
+import yaml
 from packaging.requirements import Requirement
 
 from bowlab.study import Look, Report
@@ -46,8 +47,10 @@ def pin_versions() -> None:
 
 
 def with_tables(page: str, files: dict[str, bytes]) -> str:
-    """Refill each `<!-- tables/NAME.md -->` … `<!-- end -->` from a report's files."""
-    marked = re.compile(r"(<!-- (tables/\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    """Refill each `<!-- tables/NAME.md -->` … `<!-- end -->`, and likewise `answers/NAME`."""
+    answers = yaml.safe_load((PUBLISHED / "answers.yaml").read_bytes())
+    files = files | {f"answers/{name}": f"{text}\n".encode() for name, text in answers.items()}
+    marked = re.compile(r"(<!-- (\w+/\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
     return marked.sub(lambda m: f"{m[1]}\n{files[m[2]].decode()}\n{m[3]}", page)
 
 

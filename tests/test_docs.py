@@ -79,7 +79,7 @@ def test_adding_your_own_parts(tmp_path, monkeypatch, capsys):
     assert {"mine.bowlab", "gain.pdf", "f1.tex"} <= {path.name for path in tmp_path.iterdir()}
 
 
-@pytest.mark.parametrize("folder", sorted(ROOT.glob("data/results/[a-z]*")), ids=lambda f: f.name)
+@pytest.mark.parametrize("folder", sorted(ROOT.glob("data/results/[a-z]*/")), ids=lambda f: f.name)
 def test_the_published_verdicts_follow_from_the_published_rows(folder):
     experiment = importlib.import_module(f"bowlab.experiments.{folder.name}")
     judged = experiment.verdicts(pd.read_csv(folder / "results.csv"))

@@ -62,9 +62,9 @@ def demo_verdict(*datasets: str) -> str:
 def descriptor_title(descriptor: object) -> str:
     """For a caption."""
     sift = descriptor if type(descriptor) is DenseSIFT else None
-    if sift and sift == DenseSIFT(sift.step, sift.scales):
+    if sift and sift == DenseSIFT(sift.step, sift.scales, root=sift.root):
         scales = ", ".join(f"{scale:g}" for scale in sift.scales)
-        return f"Dense SIFT at step {sift.step}, scales [{scales}]"
+        return f"Dense {'Root' * sift.root}SIFT at step {sift.step}, scales [{scales}]"
     return label(descriptor)
 
 

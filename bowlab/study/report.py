@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
+import yaml
 
 from bowlab.core.errors import InputError, check_choice, warn
 from bowlab.core.parts import imported, part_name
@@ -82,6 +83,8 @@ class Report:
         if not self._pools:
             raise InputError(f"{results} holds only reports. Give the folder of the runs.")
         self._look = look or Look()
+        ours = DATA / "results/answers.yaml"  # true of our full run, and of no other
+        self._in_words = yaml.safe_load(ours.read_bytes()) if results is None else {}
         saved = [key.partition("/") for pool in self._pools for key in pool.record["captions"]]
         saved += [("claims", "/", pool.record["notebook"]) for pool in self._pools]
         self._passed: dict[str, Callable[..., Any]] = {}
@@ -161,7 +164,8 @@ class Report:
             for row in ranked.drop_duplicates(["claim", "dataset"]).sort_index().to_dict("records"):
                 answers.append(row | {"pool": pool, "seeds": None if part is pool else part.seeds})
         shared = {"pools": self._pools, "look": self._look, "unitless": UNITLESS}
-        return _TEMPLATES.get_template(template).render(shared, answers=answers, **more)
+        shared |= {"answers": answers, "in_words": self._in_words}
+        return _TEMPLATES.get_template(template).render(shared, **more)
 
     def _items(self, pool: Pool, taken: Mapping[str, bytes]) -> Iterator[_Item]:
         for key, caption in pool.record["captions"].items():

@@ -234,7 +234,7 @@ def test_each_control_meets_the_ensemble_that_it_checks(run):
 
 
 def test_the_presets_split_as_the_full_runs_did():
-    for folder in (ROOT / "data/results").glob("[a-z]*"):
+    for folder in (ROOT / "data/results").glob("[a-z]*/"):
         presets = (ROOT / "notebooks/presets" / kind for kind in ("paper", "published"))
         paper, full = (yaml.safe_load((p / f"{folder.name}.yaml").read_bytes()) for p in presets)
         if folder.name == "changing_collection":  # no paper's protocol, so copies are grouped

@@ -1,3 +1,4 @@
+import html
 import json
 import re
 import shutil
@@ -9,6 +10,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 from helpers import ROOT, notebook_path, run_cells, run_record
 from matplotlib.figure import Figure
@@ -532,3 +534,13 @@ def test_a_version_1_copy_that_drew_its_own_figure_keeps_it(tmp_path):
     assert (
         files["figures/copy_class_count.png"] == (folder / "figures/class_count.png").read_bytes()
     )
+
+
+def test_our_answers_in_words_stand_beside_our_run_alone(tmp_path):
+    ours = yaml.safe_load((ROOT / "data/results/answers.yaml").read_bytes())
+    assert set(ours) == {folder.name for folder in (ROOT / "data/results").glob("*/")}
+    page = html.unescape(Report().answers)
+    assert [name for name, text in ours.items() if text not in page] == []
+    shutil.copytree(ROOT / "data/results/class_count", tmp_path / "class_count")
+    theirs = html.unescape(Report(tmp_path).answers)
+    assert ours["class_count"] not in theirs and "−1.43 points" in theirs

@@ -1,0 +1,33 @@
+# Our answer to each notebook's question, for the report and for docs/results.md.
+ensemble_fusion: >-
+  Yes, by a little, as the ensemble paper found. Four codebooks of 512 words, with their scores
+  averaged, add +0.45 (+0.38 to +0.52) points of micro F1 to one on mirflickr3k, and
+  +1.56 (+1.43 to +1.70) on Caltech-101. Both datasets are stand-ins for that paper's.
+score_correlation: >-
+  Very alike. On the mirflickr3k stand-in, two members' scores for a concept correlate at
+  0.892 (0.890 to 0.894). Giving each member its own images leaves that at 0.890 (0.885 to 0.894).
+cross_dataset: >-
+  Yes, as the dictionary paper found. With 1,000 random SIFT words, Caltech-101's own lead those of
+  15-Scenes by only +1.61 (+1.38 to +1.83) points of accuracy, at 30 training images a class. The other
+  way, at 100, it is −0.04 (−0.34 to +0.27).
+class_count: >-
+  Few, as the dictionary paper found. On Caltech-101, at 30 training images a class, words from one class
+  score −1.43 (−1.85 to −1.00) points of accuracy against words from all, and those from six
+  −0.61 (−0.82 to −0.40).
+codebook_diversity: >-
+  Mixing grey and colour, above all. On the mirflickr3k stand-in, with four members of 128 words, that beats
+  four grey members by +2.22 (+1.98 to +2.47) points of micro F1, and four colour ones by +1.05 (+0.90 to +1.20).
+dictionary_transfer: >-
+  When steel defects supply the words for photographs. With five training images a class and σ = 60, on 3,000 images
+  of Caltech-101, its own SIFT words lead those of steel by +6.74 (+5.70 to +7.79) points of accuracy.
+encodings: >-
+  To a mean class accuracy of 81.2 ± 1.9% on Caltech-101, at 30 training images a class, where the dictionary
+  paper's recipe gets 39.8 ± 1.0%, and to 87.1 ± 1.1% on 15-Scenes, at 100. That takes SIFT at many scales, position and VLAD.
+learnt_descriptors: >-
+  Not the dictionary paper's. With DINOv2-small's last layer and five training images a class, on 3,000 images of Caltech-101,
+  1,000 random words of its own lead those of 15-Scenes and steel by +13.09 (+12.39 to +13.79) points of accuracy on
+  average. DINOv2 may have met these images in training.
+changing_collection: >-
+  It pays once the images are of another kind. When scenes have given way to steel and scans, words learnt anew lead the first ones by
+  +3.17 (+2.44 to +3.90) points of mean average precision in a search. Few images are needed to learn them: words from
+  all lead those from 16 random ones by +0.26 (−0.01 to +0.53).
