@@ -1,7 +1,7 @@
 """Make a run the one that ships: `python docs/publish.py RESULTS`. `make published` does both.
 
 It copies the run's tables into data/results, and pins this environment in constraints.txt. Then it
-redraws docs/figures and the marked answers and tables of docs/results.md, which is all it does without RESULTS.
+redraws docs/figures and the marked parts of docs/results.md, which is all it does without RESULTS.
 """
 
 import re

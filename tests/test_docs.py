@@ -13,12 +13,16 @@ from helpers import ROOT
 import bowlab
 import bowlab.study
 
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
     text = (ROOT / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def anchor(heading):
+    return re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-"))
 
 
 @pytest.fixture
@@ -100,7 +104,7 @@ def test_the_results_page_holds_the_published_run(monkeypatch):
 def test_each_quoted_estimate_is_in_a_table_of_its_own_question():
     sections = (ROOT / "docs/results.md").read_text(encoding="utf-8").split("\n## ")[1:]
     tables = {
-        re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")): re.findall(r"(?m)^\|.*", body)
+        anchor(heading): re.findall(r"(?m)^\|.*", body)
         for heading, _, body in (section.partition("\n") for section in sections)
     }
     quoting = list(zip(([name] for name in tables), sections, strict=True))
@@ -121,8 +125,13 @@ def test_the_readmes_python(capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for link in re.findall(r"\]\((?!http)([^)]+)", page.read_text(encoding="utf-8")):
+        file, _, place = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        if place:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert place in map(anchor, headings), link
 
 
 def test_the_reference_names_everything_public():

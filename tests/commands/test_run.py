@@ -1,7 +1,9 @@
 import io
 import os
+import re
 import subprocess
 import sys
+from urllib.parse import unquote
 
 import nbformat
 import pandas as pd
@@ -60,6 +62,18 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     assert 'src="http' not in page
     cells = nbformat.read(folder / f"{name}.ipynb", 4).cells
     assert all(cell.execution_count for cell in cells if cell.cell_type == "code")
+
+
+def test_every_link_of_every_page_leads_somewhere(demo):
+    pages = {path: path.read_text(encoding="utf-8") for path in demo.glob("*/*.html")}
+    followed = 0
+    for path, page in pages.items():
+        for link in re.findall(r'<a [^>]*href="(?!http)([^"]*)"', page):
+            file, _, place = link.partition("#")
+            target = (path.parent / unquote(file)).resolve() if file else path
+            assert target.is_file() and (not place or f'id="{place}"' in pages[target]), link
+            followed += bool(file and place)
+    assert len(pages) > len(NOTEBOOKS) and followed > len(NOTEBOOKS) / 2
 
 
 def test_a_link_to_a_notebook_leads_to_its_page(tmp_path):

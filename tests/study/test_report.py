@@ -151,7 +151,9 @@ def test_a_newcomer_can_read_the_page(page):
 def test_our_claims_state_the_units_that_older_folders_are_given(pool):
     if maker := report_module._our_maker(pool, "tables/verdicts"):
         units = maker(pool.rows("results")).unit
-        assert units.tolist() == pool.rows("verdicts").unit.tolist()
+        saved = pool.rows("verdicts")
+        saved = saved[~saved.claim.str.startswith("on a large set")]  # not made of a small one
+        assert units.tolist() == saved.unit.tolist()
     else:
         assert pool.name in ("evaluate", "own_experiment")
 
