@@ -96,10 +96,10 @@ def bags_that_fit(n_images: int, width: int) -> int:
 
 
 def _warn_of_blank(images: Sequence[ImageLike], blank: NDArray[np.bool_], how: Describer) -> None:
-    on_grid = getattr(how.descriptor, "keypoints", "dense") == "dense"
-    fault = "are flat or too small to describe" if on_grid else "have no keypoint"
-    if names := listing(name_of(images, int(index)) for index in np.flatnonzero(blank)):
-        warn(f"These images {fault}, so their bags say nothing:{names}")
+    if blank.any() and getattr(how.descriptor, "keypoints", "dense") != "dense":
+        warn("Some images have no keypoint, so their bags say nothing.")  # often too many to name
+    elif names := listing(name_of(images, int(index)) for index in np.flatnonzero(blank)):
+        warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")
 
 
 def _encode_chunk(

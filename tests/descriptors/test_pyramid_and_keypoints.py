@@ -117,7 +117,7 @@ def test_flat_and_tiny_images_have_no_keypoints(detector):
         assert (frames.shape, descriptors.shape) == ((0, 3), (0, 128))
 
 
-@pytest.mark.filterwarnings("ignore:These images have no keypoint")
+@pytest.mark.filterwarnings("ignore:Some images have no keypoint")
 @pytest.mark.parametrize("descriptor", [PyramidSIFT(3, 4, root=True), KeypointSIFT(DETECTORS[1])])
 def test_models_learn_and_come_back(textures, tmp_path, descriptor):
     train, test = bowlab.split_dataset(textures)
