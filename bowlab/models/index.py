@@ -5,6 +5,7 @@ import os
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -86,7 +87,7 @@ class Index:
             raise InputError(f"{folder} holds no image that can be read.")
         self.vectors = np.stack([known[key] for _, key in held.values()])
         self.folder, self._held, self._made_by = root, held, made_by
-        self._centre()
+        vars(self).pop("_centring", None)
         dropped = (Counter(before) - Counter(key for _, key in held.values())).total()
         return {"described": len(new), "kept": len(held) - len(new), "dropped": dropped}
 
@@ -96,22 +97,23 @@ class Index:
         stamp = status and [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         return held if held and held[0] == stamp else [stamp, content_key(path)]
 
-    def _centre(self) -> None:
-        """The vectors are left as they are, since a centred copy would double the memory."""
-        self._mean = self.vectors.mean(axis=0, dtype=float).astype(np.float32)
-        blocks = (self.vectors[rows] - self._mean for rows in chunks(len(self.vectors)))
-        self._scales = np.concatenate([_reciprocal_lengths(block) for block in blocks])
+    @cached_property
+    def _centring(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The mean, and 1 over each length about it. A centred copy would double the memory."""
+        mean = self.vectors.mean(axis=0, dtype=float).astype(np.float32)
+        blocks = (self.vectors[rows] - mean for rows in chunks(len(self.vectors)))
+        return mean, np.concatenate([_reciprocal_lengths(block) for block in blocks])
 
     def search(self, queries: Iterable[ImageLike], top: int = 10) -> pd.DataFrame:
         """Each query's `top` hits: its position as `query`, `rank` from 1, `file` and `score`."""
         check_integer("top", top)
         if not (files := self.files):
             raise InputError("The index is empty. Call update(folder) first.")
-        bags, hits = self._bags.transform(queries), []
+        bags, (mean, scales), hits = self._bags.transform(queries), self._centring, []
         for rows in chunks(len(bags)):
-            centred = bags[rows] - self._mean
+            centred = bags[rows] - mean
             centred *= _reciprocal_lengths(centred)[:, None]
-            cosines = (centred @ self.vectors.T - (centred @ self._mean)[:, None]) * self._scales
+            cosines = (centred @ self.vectors.T - (centred @ mean)[:, None]) * scales
             for query, scores in enumerate(cosines, rows.start):
                 best = enumerate(np.argsort(-scores, kind="stable")[:top], 1)
                 hits += [(query, rank, files[row], scores[row]) for rank, row in best]
@@ -144,7 +146,6 @@ class Index:
             index.folder = (Path(path).parent / header["folder"]).resolve()
             index._held, index._made_by = header["files"], header["made_by"]
             index.vectors = vectors.reshape(len(index._held), bags.transform([]).shape[1])
-        index._centre()
         return index
 
     def path(self, file: str) -> Path:
