@@ -148,7 +148,7 @@ def test_an_older_saved_model_gets_the_descriptors_that_it_was_trained_with(tmp_
         then = 512 * torch.nn.functional.normalize(model(pixels).last_hidden_state[0, -16:])
     record = {"part": "descriptor", "ours": True, "name": "DeepPatches"}
     record |= {"settings": {"model": str(tmp_path), "size": 32}, "weights": hash_of_files(tmp_path)}
-    saved = Handed().from_json(record)
+    saved = Handed(tmp_path).from_json(record)
     assert distances(deepcopy(saved).describe(IMAGES[0])[1], then.numpy()).max() < 20
     assert saved.weights == hash_of_files(tmp_path)
     if kind in FAMILIES:
