@@ -1,20 +1,21 @@
 """The `multiscale` recipe: its speed from files to bags, and what rounding to bytes costs it."""
 
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.stats import sem, t
 
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import Result, race, report, row, scenes
+from bowlab.study import crossed_interval
 
 RECIPE = bowlab.RECIPES["multiscale"]
 OF_WORDS = {k: v for k, v in RECIPE.items() if k not in ("n_members", "kernel", "assignment")}
-SEEDS = 3
+SEEDS, SPLITS = 3, 10
 
 
 def files_to_bags() -> None:
@@ -65,13 +66,20 @@ def _by_vlfeat(
 
 
 def accuracy() -> None:
-    dataset, results = scenes(750), {}
+    """It takes thousands of images to see a few tenths of a point. The words' own are set aside."""
+    rest, source = bowlab.split_dataset(bowlab.load_dataset("scenes15"), 0.1, 0)
+    splits, results = bowlab.draw_splits(rest, [100], SPLITS, 0), {}
     for name, switch in [("bowlab", True), ("`in_bytes=False`", False)]:
-        settings = RECIPE | {"in_bytes": switch}
-        models = [bowlab.CodebookEnsemble(**settings, random_state=seed) for seed in range(SEEDS)]
-        table = bowlab.run_trials(bowlab.Trial(model, dataset) for model in models)
-        results[name] = Result(table.seconds.median(), 100 * table.validation_score)
+        settings, table, start = OF_WORDS | {"in_bytes": switch}, [], time.process_time()
+        for seed in range(SEEDS):
+            plan = bowlab.CodebookPlan(source.paths, method="kmeans", **settings, random_state=seed)
+            bags = bowlab.encode_images(rest.paths, bowlab.learn_codebooks([plan]), "vlad")
+            (predictions,) = bowlab.classify_splits(bags, rest.y, splits, C=None)
+            table.append(100 * bowlab.accuracies(rest.y, splits, predictions).accuracy)
+        results[name] = Result((time.process_time() - start) / SEEDS, np.array(table))
     ours, theirs = (result.value for result in results.values())
-    reach = t.ppf(0.975, SEEDS - 1) * sem(ours - theirs)
-    check = f"validation {ours.mean():.1f}% / {theirs.mean():.1f}%, the gap ± {reach:.1f}"
-    report(f"training `multiscale`, 750 images, {SEEDS} seeds", results, "`in_bytes=False`", check)
+    gap = crossed_interval(ours, theirs, paired_rows=True)
+    check = f"accuracy {ours.mean():.2f}% / {theirs.mean():.2f}%: "
+    check += f"{gap.estimate:+.2f} ({gap.low:+.2f} to {gap.high:+.2f})"
+    work = f"`multiscale` on 15-Scenes, {SEEDS} codebooks by {SPLITS} splits"
+    report(work, results, "`in_bytes=False`", check)
