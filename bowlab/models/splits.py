@@ -103,12 +103,13 @@ def _rebalance(
 
 
 def split_dataset(
-    dataset: Dataset, test_fraction: float = 0.5, random_state: int = 0
+    dataset: Dataset, test_fraction: float = 0.5, random_state: int = 0, *, again: bool = False
 ) -> tuple[Dataset, Dataset]:
     """(train, test): the split that the dataset came with, or else a stratified one.
 
     A group, such as a set of copies, stays on one side. In a given split, the test images that
     share a group with training images are left out, and listed in the test set's `skipped`.
+    If the training part is to be split `again`, it keeps two groups of each class that has three.
 
     >>> from bowlab import load_dataset
     >>> [len(part) for part in split_dataset(load_dataset("demo-objects"))]
@@ -122,6 +123,10 @@ def split_dataset(
         is_test = stratify(y, [1 - test_fraction, test_fraction], groups, random_state) == 1
         if groups is not None:  # a class that is all in one group can only be learnt
             is_test &= ~np.isin(groups, groups[y[:, ~y[~is_test].any(axis=0)].any(axis=1)])
+            for has in y.T if again else ():
+                sizes = np.bincount(groups[has & is_test])
+                if len(set(groups[has & ~is_test])) == 1 and np.count_nonzero(sizes) > 1:
+                    is_test &= groups != sizes.argmax()
     train, test = dataset.subset(~is_test), dataset.subset(is_test)
     if groups is not None:
         if (shared := np.isin(groups[is_test], groups[~is_test])).any():
@@ -171,9 +176,11 @@ def draw_splits(
     sizes = sorted(set(n_train))
     if dropped := [size for size in sizes if not _fits(dataset, queues, size)]:
         most = _largest_fit(dataset, queues)
-        counts = dataset.counts()
-        reason = f"the smallest class, {counts.idxmin()}, has {counts.min()} images"
-        reason += "" if dataset.groups is None else ", and a group stays on one side"
+        left = np.min([_tested(dataset, run, most + 1) for run in queues], axis=0)
+        name, rows = dataset.classes[left.argmin()], dataset.y == left.argmin()
+        reason = f"the class {name} has {rows.sum()} images"
+        if dataset.groups is not None:
+            reason += f", of which {np.bincount(dataset.groups[rows]).max(initial=0)} are one group"
         if most == 0:
             raise InputError(f"{dataset.name} cannot be split: {reason}. Add images, or remove it.")
         sizes = [size for size in sizes if size <= most] or [most]
@@ -220,9 +227,12 @@ def _take(
     return train, np.flatnonzero(~np.isin(groups, groups[train]))
 
 
+def _tested(dataset: Dataset, queues: _Queues, size: int) -> NDArray[np.intp]:
+    return np.bincount(dataset.y[_take(dataset, queues, size)[1]], minlength=len(dataset.classes))
+
+
 def _fits(dataset: Dataset, runs: Sequence[_Queues], size: int) -> bool:
-    tested = (dataset.y[_take(dataset, queues, size)[1]] for queues in runs)
-    return all(len(np.unique(y)) == len(dataset.classes) for y in tested)
+    return all(_tested(dataset, queues, size).all() for queues in runs)
 
 
 def _largest_fit(dataset: Dataset, runs: Sequence[_Queues]) -> int:

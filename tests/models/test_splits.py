@@ -58,9 +58,9 @@ def test_groups_stay_on_one_side(textures):
 
 def test_sizes_that_do_not_fit_are_dropped_with_a_note(textures):
     for asked, used in [([5, 40], {5}), ([100], {39})]:
-        with pytest.warns(InputWarning, match="brick, has 40"):
+        with pytest.warns(InputWarning, match="brick has 40"):
             assert {split.n_train for split in bowlab.draw_splits(textures, asked)} == used
-    with pytest.raises(InputError, match="brick, has 1"):
+    with pytest.raises(InputError, match="brick has 1"):
         bowlab.draw_splits(textures.subset(range(39, 280)), [1])
 
 
@@ -79,6 +79,19 @@ def test_many_small_groups_make_way_for_a_large_one():
     groups = np.r_[np.zeros(900, int), np.arange(2100)]
     parts = stratify(np.arange(3000)[:, None] % 2 == [0, 1], [1, 1, 1], groups, seed=0)
     assert abs(np.bincount(parts) - 1000).max() <= 30
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_part_to_be_split_again_keeps_two_groups_of_a_class(textures, seed):
+    groups = np.arange(280)
+    groups[80:110], groups[110:116], groups[116:120] = 80, 110, 116  # the third class
+    grouped = replace(textures, groups=groups)
+    lone = grouped.subset(~np.isin(groups, [110, 116]))
+    with pytest.raises(InputError, match=f"{lone.classes[2]} has 30 images, of which 30 are one"):
+        bowlab.draw_splits(lone.subset(range(20, 270)), [5])  # and not the smallest class
+    rest, quarter = bowlab.split_dataset(grouped, 0.25, seed, again=True)
+    assert [len(set(part.groups[part.y == 2])) for part in (rest, quarter)] == [2, 1]
+    assert {split.n_train for split in bowlab.draw_splits(rest, [4], 10)} == {4}
 
 
 def test_a_share_that_the_groups_rule_out_is_named(textures):
