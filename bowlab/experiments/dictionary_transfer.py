@@ -98,15 +98,17 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     )
     for target, own in rows.query("source == target and chance > 0").groupby("target"):
         own = own[own.n_train == own.n_train.max()]
-        text.loc[target, target] = f"own {own.accuracy.mean():.0%}\nchance {own.chance.max():.0%}"
+        text.loc[target, target] = f"own\n{own.accuracy.mean():.0%}"
+        shade = shade.rename(columns={target: f"{title(target)} (chance {own.chance.max():.0%})"})
     panels = Panels(look, 1, 0.9 + 0.42 * len(shade), least_width=1.5 + 0.6 * shade.shape[1])
     (axes,), reach = panels.axes, max(5, gaps.estimate.abs().max())
     # In print, a gain can only be paler than no change.
     shades: Any = {} if look.greyscale else {"vmin": -reach, "cmap": "RdBu_r"}
     shading = panels.heatmap(axes, shade.rename(index=title), text, 0.9, vmax=reach, **shades)
-    panels.figure.colorbar(shading, label="Accuracy lost (points)")
+    place = "top" if look.width < 5 else "right"
+    panels.figure.colorbar(shading, label="Accuracy lost (points)", location=place)
     for label in axes.get_xticklabels():
-        label.set(rotation=25, ha="right", rotation_mode="anchor")
+        label.set(rotation=35, ha="right", rotation_mode="anchor")
     axes.set(xlabel="Classified (target)", ylabel="Words from (source)")
     return panels.figure
 

@@ -18,8 +18,9 @@ codebook_diversity: >-
   Mixing grey and colour, above all. On the mirflickr3k stand-in, with four members of 128 words, that beats
   four grey members by +2.22 (+1.98 to +2.47) points of micro F1, and four colour ones by +1.05 (+0.90 to +1.20).
 dictionary_transfer: >-
-  When steel defects supply the words for photographs. With five training images a class and σ = 60, on 3,000 images
-  of Caltech-101, its own SIFT words lead those of steel by +6.74 (+5.70 to +7.79) points of accuracy.
+  When narrow collections, such as steel defects or ultrasound scans, supply the words for photographs. With five training images
+  a class and σ = 60, on 3,000 images of Caltech-101, its own SIFT words lead those of steel by +7.15 (+6.32 to +7.98) points of accuracy.
+  The other way we see no such loss: on retinas, own words score −1.86 (−2.33 to −1.38) points of mean class accuracy against Caltech-101's.
 encodings: >-
   To a mean class accuracy of 81.2 ± 1.9% on Caltech-101, at 30 training images a class, where the dictionary
   paper's recipe gets 39.8 ± 1.0%, and to 87.1 ± 1.1% on 15-Scenes, at 100. That takes SIFT at many scales, position and VLAD.

@@ -83,8 +83,9 @@ def test_unequal_targets_are_judged_over_classes_and_only_if_they_beat_chance():
     assert table.verdict.tolist()[2:] == ["supported", "cannot decide: near chance"]
     first = dictionary_transfer.table(results).iloc[0]
     assert (first["accuracy (%)"], first["chance (%)"]) == ("61.0 ± 0.0", "25.0")
-    texts = [text.get_text() for text in dictionary_transfer.figure(results).axes[0].texts]
-    assert "own 31%\nchance 25%" in texts
+    axes = dictionary_transfer.figure(results).axes[0]
+    assert "own\n31%" in [text.get_text() for text in axes.texts]
+    assert axes.get_xticklabels()[0].get_text().endswith(" (chance 25%)")
 
 
 def test_size_is_judged_between_the_smallest_and_the_largest_set():
