@@ -137,7 +137,8 @@ def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
     coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
     gaps, legend = losses(_pooled(results)).join(coverage, on=["target", "source"]), {}
     cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
-    panels = Panels(look, len(cases), 2.0, least_width=1.2, columns=len(_COVERAGE))
+    height = np.clip(14 / len(cases), 1.1, 2.0)
+    panels = Panels(look, len(cases), height, least_width=1.2, columns=len(_COVERAGE))
     series = panels.series_of(results.source)
     panels.share("y")
     for column in range(len(_COVERAGE)):
@@ -148,7 +149,8 @@ def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
             style, half = look.series(series[pair.source]), pair.high - pair.estimate
             mark = axes.errorbar(100 * pair[measure], pair.estimate, half, ls="", **style)
             legend[pair.source] = mark
-        axes.set_xlabel(panels.fit(_COVERAGE[measure], 0.3))
+        if target == cases[-1][0][0]:
+            axes.set_xlabel(panels.fit(_COVERAGE[measure], 0.3))
         axes.set_title(panels.fit(f"Target: {title(target)}", 0.3))
     panels.figure.supylabel("Accuracy lost (points)", size="medium")
     panels.legend({source: legend[source] for source in series if source in legend})

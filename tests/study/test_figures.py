@@ -154,7 +154,9 @@ def test_ensembles_may_be_reordered_and_renamed():
 
 def test_dictionary_transfer():
     rows = rows_of("dictionary_transfer")
-    means = rows.groupby(["target", "source"], sort=False)[["accuracy", "excess_error"]].mean()
+    unequal = rows.target.isin(["odir", "busi", "elpv"])
+    measured = rows.assign(accuracy=np.where(unequal, rows.mean_class_accuracy, rows.accuracy))
+    means = measured.groupby(["target", "source"], sort=False)[["accuracy", "excess_error"]].mean()
     accuracy = 100 * means.accuracy.unstack(0).loc[rows.source.unique(), rows.target.unique()]
     lost = [accuracy.loc[target, target] - accuracy[target] for target in accuracy]
     shades = dictionary_transfer.figure(rows).axes[0].collections[0].get_array()
