@@ -137,7 +137,7 @@ def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
     coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
     gaps, legend = losses(_pooled(results)).join(coverage, on=["target", "source"]), {}
     cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
-    height = np.clip(14 / len(cases), 1.1, 2.0)
+    height = np.clip(14 / len(cases), 1.1, 2.0)  # so that six targets fit on a page
     panels = Panels(look, len(cases), height, least_width=1.2, columns=len(_COVERAGE))
     series = panels.series_of(results.source)
     panels.share("y")
@@ -149,7 +149,7 @@ def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
             style, half = look.series(series[pair.source]), pair.high - pair.estimate
             mark = axes.errorbar(100 * pair[measure], pair.estimate, half, ls="", **style)
             legend[pair.source] = mark
-        if target == cases[-1][0][0]:
+        if axes in panels.axes[-len(_COVERAGE) :]:
             axes.set_xlabel(panels.fit(_COVERAGE[measure], 0.3))
         axes.set_title(panels.fit(f"Target: {title(target)}", 0.3))
     panels.figure.supylabel("Accuracy lost (points)", size="medium")

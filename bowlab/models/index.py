@@ -109,7 +109,8 @@ class Index:
         check_integer("top", top)
         if not (files := self.files):
             raise InputError("The index is empty. Call update(folder) first.")
-        bags, (mean, scales), hits = self._bags.transform(queries), self._centring, []
+        bags, hits = self._bags.transform(queries), []
+        mean, scales = self._centring
         for rows in chunks(len(bags)):
             centred = bags[rows] - mean
             centred *= _reciprocal_lengths(centred)[:, None]
