@@ -27,7 +27,7 @@ from bowlab.models.bag_of_words import BagOfWords
 from bowlab.models.storage import blaming, load, save
 from bowlab.models.stored_parts import seen_from
 from bowlab.reading.images import ImageLike
-from bowlab.reading.layouts import only_images, visible_files
+from bowlab.reading.masks import images_less_masks
 from bowlab.reading.survey import as_images, content_key
 from bowlab.reading.unlabelled import readable
 
@@ -73,7 +73,7 @@ class Index:
     ) -> dict[str, int]:
         """Hold what is in `folder` now. An image is known by its content, so it may have moved."""
         root = Path(os.path.abspath(folder))
-        paths = {p.relative_to(root).as_posix(): p for p in only_images(visible_files(root))}
+        paths = {p.relative_to(root).as_posix(): p for p in images_less_masks(root)}
         if isinstance(self.codebook.descriptor, DescriptorFiles):
             self.codebook.descriptor.check(paths.values())
         found = {name: self._stamp_and_key(name, path) for name, path in paths.items()}

@@ -102,6 +102,12 @@ def test_an_emptied_folder_leaves_the_index_as_it_was(folder, tmp_path):
     assert (index.files, index.folder) == (NAMES, folder)
 
 
+def test_masks_are_named_and_left_out(folder):
+    Image.fromarray(np.uint8(255) * (noise(0) > 127)).save(folder / "0_mask.png")
+    with pytest.warns(bowlab.InputWarning, match=r"0_mask\.png is a mask"):
+        assert indexed(folder).files == NAMES
+
+
 def test_an_only_image_has_a_finite_score(tmp_path):
     index = indexed(write_images(tmp_path, ["only.png"]))
     assert index.search([noise(0), noise(1)]).score.tolist() == [0, 0]
