@@ -57,7 +57,8 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
     for model, train, test, source in trials:
         if test is not None and test.classes != train.classes:
             raise InputError(f"{train.name} and {test.name} must have the same classes.")
-        images = [None if part is None else part.fingerprint() for part in (train, test, source)]
+        # Paths count, since a descriptor anywhere in the model may find its files by them.
+        images = [part and (part.fingerprint(), part.paths) for part in (train, test, source)]
         keys.append(digest(identity(model), images, VERSIONS, platform.machine()))
         if source is not None and not _offered(model, words_from=source.paths):
             raise InputError(f"{part_name(model)} cannot take its words from another source.")

@@ -9,6 +9,8 @@ import pytest
 from helpers import write_images
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import bowlab
 from bowlab import BagOfWords, DenseSIFT, DescriptorFiles, InputError
@@ -188,3 +190,17 @@ def test_frames_of_a_larger_image_are_refused(paths, tmp_path):
     write(tmp_path / "sift/cats/1.npz", np.full((9, 3), 200), np.eye(9, 128), "npz")
     with pytest.raises(InputError, match=r"frames outside .*1\.png"):
         BagOfWords(5, descriptor=DescriptorFiles(tmp_path / "sift")).fit(paths)
+
+
+def test_trials_on_copies_of_a_folder_each_read_their_own_files(tmp_path):
+    names = [f"{kind}/{n}.png" for kind in ("cats", "dogs") for n in range(6)]
+    for folder, contrast in {"telling": 50, "mute": 0}.items():
+        write_images(tmp_path / folder, names)
+        for name in names:
+            rows = np.eye(4) + contrast * name.startswith("cats")
+            write(tmp_path / "sift" / folder / f"{name}.npz", np.ones((4, 3)), rows, "npz")
+    book = bowlab.Codebook([[0] * 4, [50] * 4], files := DescriptorFiles(tmp_path / "sift"))
+    model = make_pipeline(BagOfWords(codebook=book, descriptor=files, assignment="hard"), SVC())
+    sets = [bowlab.load_dataset(tmp_path / folder) for folder in ("telling", "mute")]
+    scores = [bowlab.run_trials([bowlab.Trial(model, one, one)]).score[0] for one in sets]
+    assert scores == [1, 0.5]
