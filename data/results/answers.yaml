@@ -27,8 +27,8 @@ dictionary_transfer: >-
   training images a class, on 3,000 images of Caltech-101, its own SIFT words lead those of steel by +7.15 (+6.32 to +7.98) points of accuracy.
   The other way we see no such loss: on retinas, own words score −1.86 (−2.33 to −1.38) points of mean class accuracy against Caltech-101's.
 encodings: >-
-  To a mean class accuracy of 81.2 ± 1.9% on Caltech-101, at 30 training images a class, where the dictionary
-  paper's recipe gets 39.8 ± 1.0%, and to 87.1 ± 1.1% on 15-Scenes, at 100. That takes SIFT at many scales, each patch's
+  To a mean class accuracy of 81.1 ± 1.5% on Caltech-101, at 30 training images a class, where the dictionary
+  paper's recipe gets 39.8 ± 1.0%, and to 87.3 ± 0.8% on 15-Scenes, at 100. That takes SIFT at many scales, each patch's
   position, and VLAD, which sums how patches differ from their words.
 learnt_descriptors: >-
   Words drawn at random no longer travel. With the last layer of the network DINOv2-small and five training images a class, on 3,000 images
