@@ -50,6 +50,8 @@ def main(options: Namespace) -> int:
 
         print(f"Running {len(jobs)} notebooks, {at_once} at a time.", flush=True)
         environment = os.environ | {"BOWLAB_JOBS": "1"}
+        # One that reads no image goes beside the first, lest two compile the same kernels.
+        jobs[1:] = sorted(jobs[1:], key=lambda job: bool(job.datasets))
         calls = (joblib.delayed(_execute_quietly)(job, options.out, environment) for job in jobs)
         ended = joblib.Parallel(at_once, return_as="generator_unordered", batch_size=1)(calls)
         for number, (job, is_done, printed, notes) in enumerate(ended, 1):

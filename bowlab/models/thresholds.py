@@ -109,6 +109,11 @@ def mean_class_accuracy(y: NDArray[Any], predicted: NDArray[Any]) -> float:
 
 def mean_average_precision(scores: NDArray[np.float64], y: NDArray[np.bool_]) -> float:
     """Over the concepts that have a positive."""
-    concepts = [_cuts(s, truth) for s, truth in zip(scores.T, y.T, strict=True) if truth.any()]
-    areas = [np.diff(c.hits) @ (c.hits[1:] / c.predicted[1:]) / c.hits[-1] for c in concepts]
-    return float(np.mean(areas)) if areas else 0.0
+    order = np.argsort(scores.T)
+    rising, truth = (np.take_along_axis(table.T, order, 1) for table in (scores, y))
+    # Tied scores pass a threshold together, so each counts from the first of them.
+    is_first = np.diff(rising, prepend=np.nan) != 0
+    below = np.maximum.accumulate(is_first * np.arange(len(y)), axis=1)
+    hits = np.take_along_axis(truth[:, ::-1].cumsum(axis=1)[:, ::-1], below, 1)
+    areas, positives = (truth * hits / (len(y) - below)).sum(axis=1), truth.sum(axis=1)
+    return float(np.mean(areas[positives > 0] / positives[positives > 0])) if y.any() else 0.0
