@@ -29,6 +29,8 @@ published: $(VENV)/has-study
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
+# pip would compile on one core. A file that does not compile is no fault, as it is none to pip.
 $(VENV)/has-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter-out study,$*),[$*])"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".$(if $(filter-out study,$*),[$*])"
+	$(BIN)/python -m compileall -qq -j0 $(VENV) bowlab || true
 	touch $@
