@@ -555,6 +555,14 @@ def test_methods_say_what_each_experiment_does_with_the_background(name, said):
     assert f"{said} BACKGROUND_Google" in Report(ROOT / "data/results" / name).methods
 
 
+def test_each_claim_of_ours_is_put_in_plain_words():
+    said = set(re.findall(r"The claim: (.*)\.</p>", html.unescape(Report().answers)))
+    tables = (ROOT / "data/results").glob("*/verdicts.csv")
+    saved = {claim for table in tables for claim in pd.read_csv(table).claim}
+    assert len(said) > 20
+    assert said & saved == set()
+
+
 def test_our_answers_in_words_stand_beside_our_run_alone(tmp_path):
     ours = yaml.safe_load((ROOT / "data/results/answers.yaml").read_bytes())
     assert set(ours) == {folder.name for folder in (ROOT / "data/results").glob("*/")}
