@@ -17,13 +17,13 @@ from sklearn.svm import SVC
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import Result, empty_cache, race, report, row, scenes
+from bowlab.algorithms.thresholds import AVERAGES
 from bowlab.core.cache import entry_files
 from bowlab.core.parallel import _connect
 from bowlab.models import detectors, fitting
 from bowlab.models.detectors import C_GRID, GAMMA_GRID
 from bowlab.models.diversity import PAPER_SIFT
 from bowlab.models.members import training_folds
-from bowlab.models.thresholds import AVERAGES
 from bowlab.reading.survey import _hash_file
 
 

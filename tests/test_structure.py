@@ -7,8 +7,8 @@ import nbformat
 import pytest
 from helpers import ROOT
 
-LAYERS = ["core", "kernels", "reading", "descriptors", "codebooks", "models", "study"]
-LAYERS += ["experiments", "commands"]
+LAYERS = ["core", "kernels", "algorithms", "reading", "descriptors", "codebooks", "models"]
+LAYERS += ["study", "experiments", "commands"]
 MODULES = sorted(path.relative_to(ROOT) for path in (ROOT / "bowlab").glob("*/**/*.py"))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.codebooks.vectors import Mixture, comparable
+from bowlab.algorithms.vectors import Mixture, comparable
 from bowlab.kernels import encoding as kernels
 from bowlab.kernels.compiled import ON_X86
 from bowlab.kernels.product import MAX_DIMENSIONS, pack_words

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.algorithms.vectors import as_vectors
 from bowlab.codebooks.codebook import Codebook, describers_of, words_key
 from bowlab.codebooks.encodings import Encoder, Encoding, as_encoding, for_length, warn_if_uniform
-from bowlab.codebooks.vectors import as_vectors
 from bowlab.core.cache import Entry, digest, running_job, store_rows, stored_rows
 from bowlab.core.errors import listing, warn
 from bowlab.core.identity import identity

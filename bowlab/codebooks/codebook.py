@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.algorithms.vectors import Mixture, as_mixture, as_vectors, usual_length
 from bowlab.codebooks.projection import Projection
-from bowlab.codebooks.vectors import Mixture, as_mixture, as_vectors, usual_length
 from bowlab.codebooks.words import SIFTS
 from bowlab.core.cache import Entry, digest
 from bowlab.core.errors import InputError

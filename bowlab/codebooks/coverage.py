@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bowlab.algorithms.vectors import as_vectors
 from bowlab.codebooks.assignment import Quantiser
 from bowlab.codebooks.codebook import Codebook, describers_of, words_key
 from bowlab.codebooks.sampling import Population, draw
-from bowlab.codebooks.vectors import as_vectors
 from bowlab.codebooks.words import first_distinct, may_be_whole, refine
 from bowlab.core.cache import VERSIONS, Entry, cached, digest
 from bowlab.core.errors import InputError, check_integer

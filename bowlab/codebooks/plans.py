@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.vectors import as_vectors, usual_length
 from bowlab.codebooks.codebook import Codebook, describers_of, from_arrays, to_arrays
 from bowlab.codebooks.projection import fit_projection
 from bowlab.codebooks.sampling import Population, draw
-from bowlab.codebooks.vectors import as_vectors, usual_length
 from bowlab.codebooks.words import METHODS, first_distinct, may_be_whole, refine
 from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.errors import InputError, check_choice, check_integer, check_switch

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.algorithms.vectors import Mixture
 from bowlab.codebooks.assignment import Quantiser
 from bowlab.codebooks.projection import Projection
-from bowlab.codebooks.vectors import Mixture
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.keypoint_sift import KeypointSIFT
 from bowlab.descriptors.pyramid_sift import PyramidSIFT

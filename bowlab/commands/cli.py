@@ -113,6 +113,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--sheet", type=Path, metavar="FILE", help="draw queries and hits, in a .png, .pdf or .svg")
     add("--descriptor", metavar="module:Name", help="if the index has your own")
 
+    add = command("duplicates", "Print each set of copies in a folder, as CSV.", skip, work)
+    add("folder", type=Path, metavar="FOLDER", help="of images; it needs no labels")
+    add("--sheet", type=Path, metavar="FILE", help="draw each set, in a .png, .pdf or .svg")
+
     add = command("fetch", "Download a dataset.", data)
     add("dataset", metavar="DATASET", help="caltech101, scenes15, or one of the MIRFLICKR sets")
     by_hand = "an archive that you downloaded by hand"

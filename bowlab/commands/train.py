@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from bowlab.algorithms.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.commands.folder import load_folder
 from bowlab.core.errors import InputError
 from bowlab.core.files import put_in_place, scratch_beside
@@ -22,7 +23,6 @@ from bowlab.models.recipes import RECIPES
 from bowlab.models.soundness import warn_of_concerns
 from bowlab.models.splits import AT_RANDOM, TooFewGroups, split_dataset
 from bowlab.models.storage import is_saved_file, save
-from bowlab.models.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.images import ImageLike, load_pixels

@@ -11,6 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from bowlab.algorithms.fusion import Fusion, Rule, fuse
+from bowlab.algorithms.thresholds import as_indicators, f_measure, mean_class_accuracy
 from bowlab.codebooks.bags import bags_that_fit, encode_images
 from bowlab.codebooks.encodings import VLAD, FisherVector, pyramid_sides
 from bowlab.codebooks.plans import learn_codebooks
@@ -22,11 +24,9 @@ from bowlab.descriptors.protocol import stated_length
 from bowlab.models.additive import KERNELS
 from bowlab.models.bag_of_words import BagSettings, require_mixture
 from bowlab.models.diversity import PAPER_SIFT, plan_ensemble
-from bowlab.models.fusion import Fusion, Rule, fuse
 from bowlab.models.members import Members, svms_that_fit, train_members, training_folds
 from bowlab.models.seen import Seen
 from bowlab.models.splits import warn_of_rare
-from bowlab.models.thresholds import as_indicators, f_measure, mean_class_accuracy
 from bowlab.reading.copies import with_copies
 from bowlab.reading.images import ImageLike
 from bowlab.reading.layouts import natural

@@ -10,7 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from bowlab.models.thresholds import mean_average_precision
+from bowlab.algorithms.thresholds import mean_average_precision
 
 ONE_FOLD_ABOVE = 10_000  # images: a third of so many chooses as well as all do
 MIN_SLOPE = 1e-3  # a score must never fall as its margin rises

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.codebooks.vectors import as_vectors
+from bowlab.algorithms.vectors import as_vectors
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
 from bowlab.core.identity import identity

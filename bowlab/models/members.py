@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.codebooks.vectors import as_vectors
+from bowlab.algorithms.thresholds import as_indicators
+from bowlab.algorithms.vectors import as_vectors
 from bowlab.core.cache import Entry, Unkept, cached_tasks, digest
 from bowlab.core.errors import InputError, check_choice
 from bowlab.core.memory import how_many_fit
@@ -16,7 +17,6 @@ from bowlab.core.seeds import derive_seed
 from bowlab.models.additive import KERNELS, AdditiveDetectors, fit_additive, needs_gram
 from bowlab.models.detectors import EXACT_UP_TO, LANDMARKS, N_FOLDS, Detectors, fit_detectors
 from bowlab.models.splits import stratify
-from bowlab.models.thresholds import as_indicators
 
 _LIBRARIES = 200_000_000  # bytes that the compiler, BLAS and a thread may yet take
 Scores = NDArray[np.float64]

@@ -29,6 +29,13 @@ class Seen(NamedTuple):
         keys = _shortened([fact.pixels for fact in facts])
         return cls("pixels", keys, marks.reshape(-1, MARK_SIDE**2))
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"keys": self.keys, "marks": self.marks}
+
+    @classmethod
+    def from_arrays(cls, by: str, arrays: dict[str, NDArray[Any]]) -> Self:
+        return cls(by, arrays["keys"], arrays.get("marks", np.empty((0, 0), np.int8)))
+
     def holds(self, images: Sequence[ImageLike]) -> NDArray[np.bool_]:
         if self.by != "pixels":
             return np.isin(_shortened(list(map(content_key, images))), self.keys)

@@ -25,7 +25,7 @@ from bowlab.models.members import as_detectors
 from bowlab.models.seen import Seen
 from bowlab.models.stored_parts import Handed, to_json
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Saved = Codebook | BagOfWords | CodebookEnsemble
 
 
@@ -62,9 +62,8 @@ def save(thing: Saved, path: str | os.PathLike[str], *, relative: bool = False) 
             arrays |= {
                 "thresholds": thing.thresholds_,
                 "member_thresholds": thing.member_thresholds_,
-                "training_keys": thing.seen_.keys,
-                "training_marks": thing.seen_.marks,
             }
+            arrays |= {f"training_{name}": part for name, part in thing.seen_.arrays().items()}
             for member, detectors in enumerate(thing.detectors_):
                 arrays |= {f"svm{member}/{name}": part for name, part in vars(detectors).items()}
     for member, book in enumerate(codebooks):
@@ -152,7 +151,7 @@ def _upgraded(header: dict[str, Any], arrays: Entry) -> tuple[dict[str, Any], En
         header["has_one_numbering"] = has_one_numbering(header.get("classes", []))
         keys = arrays.get("training_keys", np.empty(0, np.int64))
         header["seen_by"] = "bytes" if len(keys) else "nothing"
-        arrays = arrays | {"training_keys": keys, "training_marks": np.empty((0, 0), np.int8)}
+        arrays = arrays | {"training_keys": keys}
     return header, arrays
 
 
@@ -178,7 +177,7 @@ def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
     model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
     model.codebooks_, model.validation_score_ = codebooks, header["validation_score"]
     model.encoding_, model.has_one_numbering_ = header["encoding"], header["has_one_numbering"]
-    model.seen_ = Seen(header["seen_by"], arrays["training_keys"], arrays["training_marks"])
+    model.seen_ = Seen.from_arrays(header["seen_by"], under("training_"))
     members = range(len(codebooks))
     model.detectors_ = [as_detectors(under(f"svm{member}/"), model.kernel) for member in members]
     if not model._scores([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from bowlab.algorithms.thresholds import f_measure, mean_class_accuracy
 from bowlab.core.cache import VERSIONS, Entry, cached_tasks, digest
 from bowlab.core.errors import InputError
 from bowlab.core.identity import identity
@@ -18,7 +19,6 @@ from bowlab.kernels.compiled import working_time
 from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.linear import seeded
 from bowlab.models.members import training_folds
-from bowlab.models.thresholds import f_measure, mean_class_accuracy
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.intervals import Interval, t_interval
 from bowlab.core.errors import InputError
-from bowlab.study.statistics import Interval, t_interval
 
 COLUMNS = ["claim", "dataset", "quantity", "estimate", "low", "high", "published", "verdict"]
 REMARKS = ["primary", "p_holm", "bound", "excludes_published", "note"]

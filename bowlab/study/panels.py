@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from bowlab.algorithms.intervals import Interval, t_interval
 from bowlab.study.judging import Claim
-from bowlab.study.statistics import Interval, t_interval
 from bowlab.study.style import FONT_SIZE, GREY, Look, styled
 
 PAGE_HEIGHT = 8.4  # inches, which leave room for a legend

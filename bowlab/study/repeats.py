@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bowlab.algorithms.intervals import Interval, t_interval
 from bowlab.core.errors import InputError
-from bowlab.study.statistics import Interval, t_interval
 
 
 def pool_seeds(

@@ -12,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 
 import bowlab
 from bowlab import CodebookEnsemble, InputError
-from bowlab.models import fusion
+from bowlab.algorithms import fusion
 
 SMALL = {"n_words": 16, "n_members": 2, "step": 8, "scales": (1.0, 2.0)}
 

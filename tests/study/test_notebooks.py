@@ -14,9 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import bowlab
+from bowlab.algorithms import fusion
 from bowlab.codebooks import plans
 from bowlab.core.cache import digest
-from bowlab.models import fusion, linear, members
+from bowlab.models import linear, members
 from bowlab.study import mark_departures, method_title
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bowlab.codebooks.vectors import as_vectors
+from bowlab.algorithms.vectors import as_vectors
 from bowlab.core.errors import InputError
 
 _BLOCK = 256  # queries at once

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.thresholds import AVERAGES, optimize_thresholds
 from bowlab.core.errors import InputError, check_choice
 from bowlab.core.parts import accepts, part_name
-from bowlab.models.thresholds import AVERAGES, optimize_thresholds
 
 Scores = NDArray[np.float64]
 Rule = str | Callable[..., ArrayLike]

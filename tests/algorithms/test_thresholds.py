@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, f1_score
 
 from bowlab import InputError, f_measure, fuse, optimize_thresholds
-from bowlab.models.thresholds import mean_average_precision
+from bowlab.algorithms.thresholds import mean_average_precision
 
 
 @st.composite

@@ -1,0 +1,1 @@
+"""The methods of both papers, and our own: arrays in, arrays out."""
