@@ -6,7 +6,6 @@ from argparse import Namespace
 from bowlab.commands.folder import load_folder
 from bowlab.core.errors import MAX_LISTED
 from bowlab.models.soundness import summarise
-from bowlab.reading.masks import MASK
 
 
 def main(options: Namespace) -> int:
@@ -14,4 +13,4 @@ def main(options: Namespace) -> int:
         warnings.filterwarnings("ignore", "Left out of")  # the summary lists them
         dataset = load_folder(options, skip_unreadable=True)
     print(summarise(dataset, None if options.all else MAX_LISTED))
-    return int(any(not line.endswith(MASK) for line in dataset.skipped))
+    return int(any(record.is_fault for record in dataset.left_out))

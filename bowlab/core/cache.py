@@ -26,8 +26,8 @@ from bowlab.core.parallel import Task, has_the_cache, inside_task, run_tasks
 
 # Raise a kind's version when its results change. Keys hold the content of their inputs, so what
 # comes downstream follows, except that codebooks and bags both depend on reading and on SIFT.
-VERSIONS = {"images": 3, "codebooks": 4, "bags": 3, "members": 2, "scores": 1}
-VERSIONS |= {"copies": 1, "predictions": 1, "descriptors": 1}
+VERSIONS = {"images": 4, "codebooks": 4, "bags": 3, "members": 2, "scores": 1}
+VERSIONS |= {"copies": 2, "keypoints": 1, "predictions": 1, "descriptors": 1}
 VERSIONS |= {"coverage": 1, "trials": 1}  # these span the others, whose versions are in their keys
 Entry = dict[str, NDArray[Any]]
 _AHEAD = 0.05  # of the limit is cleared at a time, since listing the files is slow

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.cache import digest
 from bowlab.core.errors import InputError
+from bowlab.reading.left_out import LeftOut, Reason
 from bowlab.reading.survey import content_key
 
 
@@ -29,7 +30,7 @@ class Dataset:
     y : (n,) indices into `classes`, or (n, classes) of 0 and 1 when multi-label.
     is_test : (n,) booleans if the dataset came with a split, else None.
     groups : (n,) indices of the slide, patient or video behind each image, else None.
-    skipped : the files that were left out, each with its reason.
+    left_out : a record of each file or table row that was left out, with the kind of reason.
     groups_are_final : whether copies have joined `groups`, or are not to; see `group_copies`.
     """
 
@@ -39,11 +40,20 @@ class Dataset:
     y: NDArray[np.intp]
     is_test: NDArray[np.bool_] | None = None
     groups: NDArray[np.intp] | None = None
-    skipped: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
     groups_are_final: bool = False
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        """A sentence on each file or table row that was left out. Programs read `left_out`."""
+        return tuple(str(record) for record in self.left_out)
+
+    def n_left_out(self, reason: Reason) -> int:
+        """The number of files or table rows that were left out for this kind of reason."""
+        return sum(record.reason is reason for record in self.left_out)
 
     @property
     def multilabel(self) -> bool:
@@ -85,9 +95,11 @@ class Dataset:
         )
 
     def leaving_out(self, mask: NDArray[np.bool_], reason: str) -> "Dataset":
-        """Without the images under `mask`, which join `skipped`."""
-        names = (f"{name} {reason}" for name in compress(self.file_names(), mask))
-        return replace(self.subset(~mask), skipped=(*self.skipped, *names)) if mask.any() else self
+        """Without the images under `mask`, which are recorded in `left_out` with a `Reason`."""
+        if not mask.any():
+            return self
+        records = [LeftOut(name, Reason(reason)) for name in compress(self.file_names(), mask)]
+        return replace(self.subset(~mask), left_out=(*self.left_out, *records))
 
     def without(self, classes: Iterable[str]) -> "Dataset":
         """Drop those of `classes` that exist; when single-label, their images go too."""

@@ -24,7 +24,8 @@ from bowlab.reading.layouts import (
     visible_files,
     words,
 )
-from bowlab.reading.masks import MASK, find_masks
+from bowlab.reading.left_out import LeftOut, Reason
+from bowlab.reading.masks import find_masks
 from bowlab.reading.survey import require_readable, survey, warn_of_remarks
 from bowlab.reading.table_rows import ImageFinder, TableOptions, find_tables, match_rows
 
@@ -94,9 +95,11 @@ def load_dataset(
     facts = survey(paths) if skip_unreadable else require_readable(paths, SKIP_OPTION)
     warn_of_remarks((_shown(path, root) for path in paths), facts)
     skipped += [
-        f"{_shown(p, root)} {f.problem}" for p, f in zip(paths, facts, strict=True) if f.problem
+        LeftOut(_shown(path, root), Reason.UNREADABLE, fact.problem)
+        for path, fact in zip(paths, facts, strict=True)
+        if fact.problem
     ]
-    dataset = replace(dataset.subset([not fact.problem for fact in facts]), skipped=tuple(skipped))
+    dataset = replace(dataset.subset([not fact.problem for fact in facts]), left_out=tuple(skipped))
     if dataset.y.ndim == 1:
         dataset = dataset.without(name for name, count in dataset.counts().items() if not count)
     if skipped:
@@ -133,7 +136,7 @@ def _read_labels(
     class_level: int | None,
     skip_unreadable: bool,
     allow_unlabelled: bool,
-) -> tuple[dict[Path, Record], list[str]]:
+) -> tuple[dict[Path, Record], list[LeftOut]]:
     """What lists, tables or folders say of each image, and a line on each that is left out."""
     files = visible_files(root)
     if not (found := only_images(files)):
@@ -148,7 +151,7 @@ def _read_labels(
         tables = [] if str(labels) == "none" else [Path(labels).expanduser().absolute()]
     else:
         tables = [] if records else find_tables(files, finder, options)
-    skipped: list[str] = []
+    skipped: list[LeftOut] = []
     reason = "is outside the folders of labelled images"
     if tables:
         rows, skipped = match_rows(tables, finder, options, skip_unreadable)
@@ -163,8 +166,11 @@ def _read_labels(
     if not records and allow_unlabelled:
         records = {path: Record() for path in images}
     if records:
-        left_out = (path for path in found if path not in records)
-        skipped += [f"{_shown(p, root)} {MASK if p in masks else reason}" for p in left_out]
+        for path in found:
+            if path in masks:
+                skipped.append(LeftOut(_shown(path, root), Reason.MASK))
+            elif path not in records:
+                skipped.append(LeftOut(_shown(path, root), Reason.UNLABELLED, reason))
     return records, skipped
 
 

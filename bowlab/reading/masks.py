@@ -10,8 +10,9 @@ import numpy as np
 from bowlab.core.errors import listing, warn
 from bowlab.reading.images import UnreadableImage, decode
 from bowlab.reading.layouts import CONTAINER, only_images, visible_files, words
+from bowlab.reading.left_out import Reason
 
-MASK = "is a mask"  # a reason to be left out that is no fault
+MASK = Reason.MASK
 _MASK = re.compile(r"\b(masks?|gt|ground ?truths?|seg|segmentations?|anno(tations?)?|labels?)\b")
 _ENDING = re.compile(r"(.+?)([ _.-][^\W\d_]+[ _.-]?\d*)")  # 1_mask, or 1_mask_2
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from bowlab.core.errors import InputError, check_switch, listing
 from bowlab.reading.images import IMAGE_SUFFIXES
 from bowlab.reading.layouts import plain, side_of, words
+from bowlab.reading.left_out import LeftOut, Reason
 from bowlab.reading.sheets import Lines, read_grids
 
 NAMED_TABLES = ("labels.csv", "labels.tsv", "labels.xlsx")
@@ -111,8 +112,8 @@ def find_tables(files: Sequence[Path], finder: ImageFinder, options: TableOption
 
 def match_rows(
     tables: Sequence[Path], finder: ImageFinder, options: TableOptions, skip: bool
-) -> tuple[list[Row], list[str]]:
-    """The rows that name an image, and a line on each that does not."""
+) -> tuple[list[Row], list[LeftOut]]:
+    """The rows that name an image, and a record of each that does not."""
     rows, lost, source = [], [], dict[Path, Path]()
     for table in tables:
         header, file, lines = _read(table, finder, options)
@@ -120,7 +121,8 @@ def match_rows(
             where = f"row {number} of {table.name}"
             cells = _fitted(line, header, options, where)
             if not (images := finder.find(cells[file])):
-                lost.append(f"{cells[file] or 'a blank name'} is in {where}, but is no image here")
+                detail = f"is in {where}, but is no image here"
+                lost.append(LeftOut(cells[file] or "a blank name", Reason.MISSING, detail))
                 continue
             others = {h: cells[c] for c, h in enumerate(header) if h and c != file}
             rows.append(Row(table, number, _nearest(images, table, where), others))
@@ -130,7 +132,7 @@ def match_rows(
                     f"with --labels (labels=):{listing(tables)}"
                 )
     unnamed = [f"{path.name} has no row" for path in finder.images if path not in source]
-    is_garbled = not ("".join(lost).isascii() or "".join(unnamed).isascii())
+    is_garbled = not ("".join(map(str, lost)).isascii() or "".join(unnamed).isascii())
     is_many = min(len(lost), len(unnamed)) > 0.05 * (len(rows) + len(lost))
     if not rows or (not skip and (is_garbled or is_many)):
         raise InputError(
