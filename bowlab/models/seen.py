@@ -23,7 +23,11 @@ class Seen(NamedTuple):
     marks: NDArray[np.int8]
 
     @classmethod
-    def of(cls, images: Sequence[ImageLike]) -> Self:
+    def nothing(cls) -> Self:
+        return cls("nothing", np.empty(0, np.int64), np.empty((0, 0), np.int8))
+
+    @classmethod
+    def of(cls, images: Sequence[ImageLike], groups: Any = None) -> Self:
         facts = survey(images)
         marks = np.frombuffer(b"".join(fact.mark for fact in facts), np.int8) - 2
         keys = _shortened([fact.pixels for fact in facts])

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.groups import group_numbers
 from bowlab.core.cache import Entry, cached, cached_tasks, digest
-from bowlab.core.errors import InputError
 from bowlab.core.parallel import chunks
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.images import ImageLike
@@ -32,13 +32,6 @@ def group_copies(dataset: Dataset) -> Dataset:
         return dataset
     groups = with_copies(dataset.paths, dataset.groups)
     return replace(dataset, groups=groups, groups_are_final=True)
-
-
-def group_numbers(groups: ArrayLike | None, n: int) -> NDArray[np.intp]:
-    """From 0 up. Without `groups`, each of the `n` images is one."""
-    if groups is not None and np.shape(groups) != (n,):
-        raise InputError(f"groups must name one group for each of the {n} images.")
-    return np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
 def with_copies(images: Sequence[ImageLike], groups: ArrayLike | None = None) -> Any:
