@@ -13,7 +13,7 @@ from sklearn.metrics import pairwise_distances_argmin
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import race, report, row, scenes
-from bowlab.codebooks import words as learning
+from bowlab.algorithms import words as learning
 from bowlab.kernels.compiled import FEATURES
 from bowlab.models.diversity import PAPER_SIFT
 

@@ -1,9 +1,9 @@
+from .algorithms.assignment import nearest_words as nearest_words
 from .algorithms.fusion import Fusion as Fusion
 from .algorithms.fusion import fuse as fuse
 from .algorithms.retrieval import retrieval_precision as retrieval_precision
 from .algorithms.thresholds import f_measure as f_measure
 from .algorithms.thresholds import optimize_thresholds as optimize_thresholds
-from .codebooks.assignment import nearest_words as nearest_words
 from .codebooks.bags import encode_images as encode_images
 from .codebooks.codebook import Codebook as Codebook
 from .codebooks.coverage import measure_coverage as measure_coverage

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.algorithms.projection import Projection
 from bowlab.algorithms.vectors import Mixture, as_mixture, as_vectors, usual_length
-from bowlab.codebooks.projection import Projection
-from bowlab.codebooks.words import SIFTS
 from bowlab.core.cache import Entry, digest
 from bowlab.core.errors import InputError
 from bowlab.core.parts import extra, label, part_name
 from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.keypoint_sift import KeypointSIFT
 from bowlab.descriptors.protocol import Describer, Descriptor, as_descriptor, stated_length
+from bowlab.descriptors.pyramid_sift import PyramidSIFT
 from bowlab.kernels.sift import LENGTH
 from bowlab.reading.images import ImageLike, load_pixels
 from bowlab.reading.pixels import MAX_SIDE, shrunk_shape
 from bowlab.reading.survey import as_images, require_readable
 
+SIFTS = DenseSIFT, PyramidSIFT, KeypointSIFT
 SCALED = *SIFTS, DeepPatches  # to length 512
 
 
@@ -107,6 +109,11 @@ class Codebook:
         has_cells = type(self.descriptor) is DenseSIFT and not self.projection
         # In colour, the last channel is intensity.
         return codebook_html(repr(self), self.words[: None if has_cells else 0, -128:])
+
+
+def may_be_whole(descriptor: object, projection: Projection | None, sample: NDArray[Any]) -> bool:
+    """Whether words may be whole numbers. Other bytes may be 0 or 1, which rounding would ruin."""
+    return sample.dtype == np.uint8 and (type(descriptor) in SIFTS or projection is not None)
 
 
 def to_arrays(words: NDArray[Any], projection: Projection | None, mixture: Mixture | None) -> Entry:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bowlab.algorithms.assignment import Quantiser
 from bowlab.algorithms.vectors import as_vectors
-from bowlab.codebooks.assignment import Quantiser
-from bowlab.codebooks.codebook import Codebook, describers_of, words_key
+from bowlab.algorithms.words import first_distinct, refine
+from bowlab.codebooks.codebook import Codebook, describers_of, may_be_whole, words_key
 from bowlab.codebooks.sampling import Population, draw
-from bowlab.codebooks.words import first_distinct, may_be_whole, refine
 from bowlab.core.cache import VERSIONS, Entry, cached, digest
 from bowlab.core.errors import InputError, check_integer
 from bowlab.core.parallel import run_tasks

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.assignment import Array, Quantiser
 from bowlab.algorithms.vectors import Mixture, as_mixture, comparable, usual_length
-from bowlab.codebooks.assignment import Array, Quantiser
 from bowlab.core.errors import InputError, check_choice, check_integer, check_positive, warn
 from bowlab.core.parts import accepts, part_name
 from bowlab.kernels.encoding import add_residuals

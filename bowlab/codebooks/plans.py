@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.projection import fit_projection
 from bowlab.algorithms.vectors import as_vectors, usual_length
-from bowlab.codebooks.codebook import Codebook, describers_of, from_arrays, to_arrays
-from bowlab.codebooks.projection import fit_projection
+from bowlab.algorithms.words import METHODS, first_distinct, refine
+from bowlab.codebooks.codebook import Codebook, describers_of, from_arrays, may_be_whole, to_arrays
 from bowlab.codebooks.sampling import Population, draw
-from bowlab.codebooks.words import METHODS, first_distinct, may_be_whole, refine
 from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.errors import InputError, check_choice, check_integer, check_switch
 from bowlab.core.parallel import run_tasks

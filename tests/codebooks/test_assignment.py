@@ -10,8 +10,8 @@ from scipy.special import softmax
 from sklearn.cluster import KMeans
 
 from bowlab import CodebookPlan, DenseSIFT, encode, learn_codebooks, learn_words, nearest_words
-from bowlab.codebooks import assignment
-from bowlab.codebooks.words import KMEANS_ITERATIONS, first_distinct, refine
+from bowlab.algorithms import assignment
+from bowlab.algorithms.words import KMEANS_ITERATIONS, first_distinct, refine
 from bowlab.kernels.compiled import ON_X86
 from bowlab.kernels.product import MAX_DIMENSIONS
 

@@ -27,7 +27,7 @@ runpy.run_path({str(ROOT / "tests/kernels/test_product.py")!r})["test_products_a
 PRINT_DIGESTS = """
 import bowlab, skimage.data
 from bowlab.core.cache import digest
-from bowlab.codebooks import words
+from bowlab.algorithms import words
 from bowlab.kernels import sift
 points = bowlab.DenseSIFT(3, [0.5, 1.2], root=True).describe(skimage.data.grass()[:200])[1]
 start = words.first_distinct(points, 70)

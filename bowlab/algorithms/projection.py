@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.algorithms.assignment import products
 from bowlab.algorithms.vectors import as_vectors
-from bowlab.codebooks.assignment import products
 from bowlab.kernels.encoding import round_to_bytes
 from bowlab.kernels.sift import LENGTH
 

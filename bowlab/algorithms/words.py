@@ -5,15 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bowlab.algorithms.assignment import Quantiser
 from bowlab.algorithms.vectors import Mixture
-from bowlab.codebooks.assignment import Quantiser
-from bowlab.codebooks.projection import Projection
-from bowlab.descriptors.dense_sift import DenseSIFT
-from bowlab.descriptors.keypoint_sift import KeypointSIFT
-from bowlab.descriptors.pyramid_sift import PyramidSIFT
 from bowlab.kernels.encoding import move_points
 
-SIFTS = DenseSIFT, PyramidSIFT, KeypointSIFT
 METHODS = ("random", "kmeans", "minibatch", "gmm")
 KMEANS_ITERATIONS = 20  # on SIFT, five more lower the inertia by about 0.1%
 
@@ -33,11 +28,6 @@ def refine(
         return _minibatch(descriptors, start), None
     words = kmeans(descriptors, start)
     return _gaussians(descriptors, words) if method == "gmm" else (words, None)
-
-
-def may_be_whole(descriptor: object, projection: Projection | None, sample: NDArray[Any]) -> bool:
-    """Whether words may be whole numbers. Other bytes may be 0 or 1, which rounding would ruin."""
-    return sample.dtype == np.uint8 and (type(descriptor) in SIFTS or projection is not None)
 
 
 def first_distinct(descriptors: NDArray[Any], n: int) -> NDArray[np.float32]:
