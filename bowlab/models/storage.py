@@ -121,6 +121,8 @@ def load(
 def blaming(path: str | os.PathLike[str], kind: str = "model or codebook") -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:  # damage shows in many ways
         raise InputError(
             f"{path} is damaged, or is not a bowlab {kind} ({error}). "

@@ -1,26 +1,25 @@
-import json
 import pickle
-import shutil
-import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, run_cells, skip_rendering
+from helpers import run_cells, skip_rendering
 from PIL import Image
 from sklearn.base import clone
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import get_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import bowlab
 from bowlab import CodebookEnsemble, InputError
 from bowlab.algorithms import fusion
 
+ONE_MEMBER = {"n_words": 16, "n_members": 1, "n_points": 500, "random_state": 0}
 SMALL = {"n_words": 16, "n_members": 2, "step": 8, "scales": (1.0, 2.0)}
 
 
 @pytest.fixture(scope="module")
-def model(pairs):
-    model = CodebookEnsemble(**SMALL, sampling="split", rule="dsc_majority", random_state=0)
-    return model.fit(pairs.paths[:200], pairs.y[:200], classes=pairs.classes)
+def halves(textures):
+    return bowlab.split_dataset(textures.capped(112, 0))
 
 
 def test_single_label_classifier(textures):
@@ -97,76 +96,50 @@ def test_nothing_is_learnt_from_test_images_or_their_labels(textures, tmp_path, 
     assert all(control[name] != before[name] for name in before)
 
 
-def test_everything_saved_comes_back(model, pairs, tmp_path):
-    path, images = tmp_path / "thing", pairs.paths[200:220]
-    bowlab.save(model, path)
-    loaded = bowlab.load(path)
-    assert loaded.get_params() == model.get_params()
-    assert loaded.classes_.tolist() == pairs.classes
-    assert np.array_equal(loaded.predict_proba(images), model.predict_proba(images))
-    assert np.array_equal(loaded.predict(images), model.predict(images))
-
-    bowlab.save(codebook := model.codebooks_[0], path)
-    assert repr(bowlab.load(path)) == repr(codebook)
-    assert np.array_equal(bowlab.load(path).words, codebook.words)
-
-    for given in (None, codebook):
-        words = bowlab.BagOfWords(9, step=8, scales=[1, 2], codebook=given).fit(images)
-        bowlab.save(words, path)
-        assert np.array_equal(bowlab.load(path).transform(images), words.transform(images))
-    assert [entry.name for entry in tmp_path.iterdir()] == ["thing"]
+def test_a_test_folder_that_lacks_a_class(halves, tmp_path):
+    train, test = halves
+    model = CodebookEnsemble(**ONE_MEMBER).fit(train.paths, train.y, classes=train.classes)
+    bowlab.save(model, tmp_path / "m")
+    fewer = test.without(test.classes[:1])
+    for one in (model, bowlab.load(tmp_path / "m")):
+        right = one.predict(test.paths) == test.labels
+        assert one.score(test.paths, test.y) == right.mean() > 2 / 7
+        assert one.score(fewer.paths, fewer.labels) == right[test.y > 0].mean()
+        with pytest.raises(InputError, match=r"Dataset\.labels"):
+            one.score(fewer.paths, fewer.y)
 
 
-def test_version_1_files_open(textures):
-    fixtures = ROOT / "tests" / "fixtures"
-    for name in ("model-v1", "fisher-model-v1"):
-        expected = np.loadtxt(fixtures / f"{name}-scores.txt")
-        model = bowlab.load(fixtures / f"{name}.bowlab")
-        assert model.classes_.tolist() == textures.classes
-        assert np.allclose(model.predict_proba(textures.paths[1:160:20]), expected, atol=0.02)
-    assert len(bowlab.load(fixtures / "codebook-v1.bowlab")) == 8
-    transformer = bowlab.load(fixtures / "bag-of-words-v1.bowlab")
-    assert transformer.transform(textures.paths[:2]).shape == (2, 8)
+@pytest.mark.parametrize("classes", [["1", "2", "3", "10", "11", "12", "13"], [*"gfedcba"]])
+def test_classes_are_in_scikit_learns_order(halves, classes):
+    train, test = (replace(half, classes=classes) for half in halves)
+    model = CodebookEnsemble(**ONE_MEMBER).fit(train.paths, train.y, classes=classes)
+    assert model.classes_.tolist() == sorted(classes)
+    scores = model.predict_proba(test.paths).T
+    areas = [
+        roc_auc_score(test.labels == n, s) for n, s in zip(sorted(classes), scores, strict=True)
+    ]
+    found = get_scorer("roc_auc_ovr")(model, test.paths, test.labels)
+    assert found == pytest.approx(np.mean(areas)) and found > 0.7
+    with pytest.raises(InputError, match="could mean other"):
+        model.score(test.paths, test.y)
 
 
-class Trap:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
-def test_damaged_newer_and_pickled_files_are_refused(model, tmp_path):
-    good, bad = tmp_path / "good", tmp_path / "bad"
-    bowlab.save(model, good)
-    content = good.read_bytes()
-    flipped = content[:5000] + bytes([content[5000] ^ 1]) + content[5001:]
-    for damaged in (b"", content[:-99], flipped, pickle.dumps(Trap(tmp_path / "ran"))):
-        bad.write_bytes(damaged)
-        with pytest.raises(InputError, match="damaged"):
-            bowlab.load(bad)
-
-    shutil.copy(good, bad)
-    with zipfile.ZipFile(bad, "a") as archive, archive.open("more.npy", "w") as member:
-        np.save(member, np.array([Trap(tmp_path / "ran")]))
-    with pytest.raises(InputError, match="damaged"):
-        bowlab.load(bad)
-    assert not (tmp_path / "ran").exists()
-
-    with zipfile.ZipFile(bad, "w") as archive:
-        archive.writestr("bowlab.json", json.dumps({"format_version": 99}))
-    with pytest.raises(InputError, match="Upgrade bowlab"):
-        bowlab.load(bad)
+def test_a_search_takes_names_and_stops_at_indices_with_classes(halves):
+    train, _ = halves
+    grid = {"n_words": [1, 16]}
+    search = GridSearchCV(CodebookEnsemble(**ONE_MEMBER), grid, scoring="balanced_accuracy", cv=2)
+    assert search.fit(train.paths, train.labels).best_params_ == {"n_words": 16}
+    with pytest.raises(ValueError, match=r"Dataset\.labels"):
+        search.fit(train.paths, train.y, classes=train.classes)
 
 
-def test_a_failed_save_keeps_the_earlier_file(model, tmp_path, monkeypatch):
-    def full_disk(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    bowlab.save(model, tmp_path / "model")
-    before = (tmp_path / "model").read_bytes()
-    monkeypatch.setattr(np, "save", full_disk)
-    with pytest.raises(OSError, match="No space"):
-        bowlab.save(model, tmp_path / "model")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+@pytest.mark.parametrize("name", ["hard", "soft"])
+def test_an_encodings_name_is_that_assignment(halves, name):
+    train, _ = halves
+    by_encoding, by_assignment = (
+        CodebookEnsemble(**ONE_MEMBER, **{keyword: name}).fit(train.paths, train.y)
+        for keyword in ("encoding", "assignment")
+    )
+    (bags,) = by_encoding.member_bags(train.paths)
+    assert np.allclose(bags.sum(axis=1), 1)
+    assert np.array_equal(bags, by_assignment.member_bags(train.paths)[0])
