@@ -6,8 +6,8 @@ from bowlab.commands.folder import load_folder
 from bowlab.commands.predict import load_model
 from bowlab.experiments import explore
 from bowlab.models.evaluation import evaluate
-from bowlab.models.splits import SEEN
 from bowlab.reading.copies import group_copies
+from bowlab.reading.left_out import Reason
 from bowlab.study import Study, title
 
 
@@ -20,7 +20,7 @@ def main(options: Namespace) -> int:
     if dataset.is_test is not None and dataset.is_test.any():
         seen = model.trained_on(dataset.paths, dataset.groups)[dataset.is_test]
         dataset, images = dataset.subset(dataset.is_test), "images of its test split"
-        dataset = dataset.leaving_out(seen, SEEN)
+        dataset = dataset.leaving_out(seen, Reason.SEEN)
     found = evaluate(model, dataset)
     summary = f"{title(dataset.name)}, {len(found.dataset):,} {images}: {found}."
     study.note(fingerprint=dataset.fingerprint(), measures=found.measures().to_dict("index"))

@@ -21,7 +21,7 @@ from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import evaluate
 from bowlab.models.recipes import RECIPES
 from bowlab.models.soundness import warn_of_concerns
-from bowlab.models.splits import AT_RANDOM, TooFewGroups, split_dataset
+from bowlab.models.splits import ADD_IMAGES, TooFewGroups, split_dataset
 from bowlab.models.storage import is_saved_file, save
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
@@ -112,7 +112,7 @@ def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     meant = TEST_FRACTION * len(dataset) if dataset.is_test is None else dataset.is_test.sum()
     # A small folder keeps its estimate, unless grouping took most of what it had.
     if test.groups is not None and (left := len(set(test.groups))) < min(FEW_GROUPS, meant / 2):
-        raise TooFewGroups(f"Too few groups are left to test on: {left}. {AT_RANDOM}")
+        raise TooFewGroups(f"Too few groups are left to test on: {left}. {ADD_IMAGES}")
     return train, test
 
 

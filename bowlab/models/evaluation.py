@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from bowlab.algorithms.groups import group_numbers
 from bowlab.core.errors import InputError, listing
 from bowlab.models.ensemble import CodebookEnsemble
-from bowlab.models.splits import SEEN
-from bowlab.reading.copies import group_copies, group_numbers
+from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
-from bowlab.reading.masks import MASK
+from bowlab.reading.left_out import Reason
 
 RESAMPLES = 2000
 _UNCHECKED = {
@@ -124,12 +124,12 @@ def evaluate(model: CodebookEnsemble, dataset: Dataset, *, is_held_out: bool = F
     dataset = group_copies(dataset)
     if not is_held_out:
         if (seen := model.trained_on(dataset.paths, dataset.groups)).all():
-            raise InputError(f"Each image of {dataset.name} {SEEN}. Use other images.")
-        dataset = dataset.leaving_out(seen, SEEN)
+            raise InputError(f"Each image of {dataset.name} {Reason.SEEN}. Use other images.")
+        dataset = dataset.leaving_out(seen, Reason.SEEN)
     remarks = [_UNCHECKED[model.seen_.by]] if model.seen_.by in _UNCHECKED else []
-    if trained := sum(line.endswith(SEEN) for line in dataset.skipped):
-        remarks.append(f"{trained:,} more are left out, since each {SEEN}")
-    if unread := sum(not line.endswith((SEEN, MASK)) for line in dataset.skipped):
+    if trained := dataset.n_left_out(Reason.SEEN):
+        remarks.append(f"{trained:,} more are left out, since each {Reason.SEEN}")
+    if unread := sum(record.is_fault for record in dataset.left_out):
         remarks.append(f"{unread:,} files or rows could not be used")
     if unknown := [name for name in dataset.classes if name not in known]:
         remarks.append(f"the model does not know, and so misses, {', '.join(unknown)}")
