@@ -1,1 +1,1 @@
-"""What every layer uses: errors, seeds, compilation, parallelism and the cache."""
+"""What every layer uses: errors, seeds, hashes, safe writing, parallelism and the cache."""

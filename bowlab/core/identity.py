@@ -1,79 +1,113 @@
-"""A cache key for any object: its class, its settings and, where they are a user's, its code.
+"""A cache key for any object, made from its class, its settings and any code that a user wrote.
 
-It sees the functions and variables that the code names. Files that the code reads show only in
-what it gives, so a part that is not ours is also tried on a sample. An object may instead say all
-that matters about its state in a `cache_key` attribute.
+The key covers the functions and global variables that the user's code names. It cannot cover files
+that the code reads, so a user's descriptor or encoding is also run on a fixed sample, and its
+output joins the key. An object can replace all of this with a `cache_key` attribute.
 """
 
 import dis
 import inspect
 import sys
-import sysconfig
-from collections.abc import Iterator
-from functools import cache, cached_property, partial
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from joblib.hashing import NumpyHasher
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from skimage import data
 
-from bowlab.core.cache import Unkept, digest
 from bowlab.core.errors import warn
+from bowlab.core.hashing import Unkept, digest
+from bowlab.core.installed import is_installed
 from bowlab.core.parts import extra, label, part_name
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
-_IMMUTABLE_TYPE = 1 << 8
+_Definition = type | FunctionType | ModuleType
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")  # the bytecode instructions that read a global
+_IMMUTABLE_TYPE = 1 << 8  # CPython's Py_TPFLAGS_IMMUTABLETYPE
 
 
 def identity(thing: object) -> str:
-    """Equal for objects that behave alike, in any process. `Unkept` if that cannot be told."""
-    key, outputs = _hash(thing), sample_outputs(thing)
-    return digest(key, *outputs) if outputs is not None else Unkept(key)
+    """Return a key that is equal, in any process, for objects that behave alike.
+
+    Parameters
+    ----------
+    thing : object
+        A descriptor, an encoding, a function or an estimator, or a container of those.
+
+    Returns
+    -------
+    str
+        The key. It is `Unkept` if the behaviour of `thing` cannot be established.
+    """
+    key = _hash(thing)
+    outputs = sample_outputs(thing)
+    return Unkept(key) if outputs is None else digest(key, *outputs)
 
 
 def alike(one: object, other: object) -> bool:
-    """By name and settings, if they are of one class or cannot be hashed; else by their code."""
-    if type(one) is type(other):
-        return label(one) == label(other)
-    keys = _hash(one), _hash(other)
-    return label(one) == label(other) if isinstance(keys[0], Unkept) else keys[0] == keys[1]
+    """Return whether two parts, such as two descriptors, are the same part with the same settings.
+
+    Objects of one class are compared by their settings. Objects of two classes are compared by
+    their code too, because running a notebook's cell again makes a new class with the same code.
+    """
+    if type(one) is not type(other):
+        first_hash, second_hash = _hash(one), _hash(other)
+        if not isinstance(first_hash, Unkept):
+            return first_hash == second_hash
+    return label(one) == label(other)
 
 
-def sample_outputs(thing: object) -> list[Any] | None:
-    """What the users' parts in `thing` give for a fixed input. None if one shows nothing."""
+def sample_outputs(thing: object) -> list[NDArray[np.float64]] | None:
+    """Run each user-written part in `thing` on a fixed input, and return the outputs.
+
+    Returns None if a part fails or gives a constant, since its output then says nothing about it.
+    """
     try:
-        outputs = [np.asarray(_try(part), float) for part in _users_parts(thing)]
+        outputs = [np.asarray(_run_on_sample(part), float) for part in _users_parts(thing)]
         return outputs if all(np.ptp(output) > 0 for output in outputs) else None
-    except Exception:  # it is no descriptor or encoding, or it suits only the user's own images
+    except Exception:  # it is neither descriptor nor encoding, or suits only the user's own images
         return None
 
 
-def _users_parts(thing: Any) -> Iterator[Any]:
-    """`thing` itself, or if it is a model, those among its settings."""
-    code = thing if isinstance(thing, type | FunctionType) else type(thing)
+def _users_parts(thing: object) -> Iterator[object]:
+    """Yield the objects in `thing`, including itself, whose behaviour bowlab cannot vouch for."""
     if isinstance(thing, str) or getattr(thing, "cache_key", None) is not None:
         return
-    is_part = hasattr(thing, "describe") or hasattr(thing, "encode")
-    if not (code.__module__.startswith("bowlab.") if is_part else _is_installed(code)):
+    definition = thing if isinstance(thing, type | FunctionType) else type(thing)
+    if hasattr(thing, "describe") or hasattr(thing, "encode"):
+        is_known = definition.__module__.startswith("bowlab.")  # another package's may read files
+    else:
+        is_known = _is_installed(definition)
+    if not is_known:
         yield thing
-    inside = thing.get_params(deep=False) if hasattr(code, "get_params") else thing
-    inside = [thing.func] if isinstance(thing, partial) else inside
-    if isinstance(inside, dict | list | tuple):
-        for item in inside.values() if isinstance(inside, dict) else inside:
-            yield from _users_parts(item)
+    for item in _contents(thing, definition):
+        yield from _users_parts(item)
 
 
-def _try(part: Any) -> Any:
-    if not hasattr(part, "describe"):  # points at all distances, so that any radius or width tells
-        points = np.random.default_rng(0).random((128, 128)) * np.geomspace(1e-3, 1e2, 128)[:, None]
+def _contents(thing: Any, definition: type | FunctionType) -> Iterable[object]:
+    """Return a partial's function, an estimator's settings, or a container's items."""
+    if isinstance(thing, partial):
+        return [thing.func]
+    if hasattr(definition, "get_params"):
+        thing = thing.get_params(deep=False)
+    if isinstance(thing, dict):
+        return thing.values()
+    return thing if isinstance(thing, list | tuple) else []
+
+
+def _run_on_sample(part: Any) -> ArrayLike:
+    """Describe a photograph with a descriptor, or encode random points with an encoding."""
+    if not hasattr(part, "describe"):
+        # The points lie at all distances from each other, so that any radius or width matters.
+        lengths = np.geomspace(1e-3, 1e2, 128)[:, None]
+        points = np.random.default_rng(0).random((128, 128)) * lengths
         return part.encode(np.float32(points[::2]), np.float32(points[1::2]))
     path = f"{data.data_dir}/chelsea.png"
-    if by_path := extra(part, "describe_file", "describe"):
-        return by_path(path)[1]
+    if describe_file := extra(part, "describe_file", "describe"):
+        return describe_file(path)[1]
     picture = Image.open(path).convert("RGB" if getattr(part, "rgb", False) else "L")
     return part.describe(np.array(picture))[1]
 
@@ -90,83 +124,77 @@ def _hash(thing: object) -> str:
 
 
 class _Hasher(NumpyHasher):
-    """joblib's hash of a pickle, which by itself knows classes and functions only by name.
+    """joblib's hash of an object's pickle, extended to the code of classes and functions.
 
-    cloudpickle's bytes would not do: they hold the cell's number and the process's.
+    A plain pickle holds only their names. cloudpickle holds their code, but also the number of the
+    notebook's cell and of the process, so its bytes differ from run to run.
     """
 
     def __init__(self) -> None:
         super().__init__("sha256")
-        self.met: dict[int, object] = {}
+        self.visited: dict[int, _Definition] = {}  # holding them keeps their ids from being reused
 
-    def reducer_override(self, thing: Any) -> Any:
-        if thing is list:  # what the others are reduced to
+    def reducer_override(self, thing: object) -> object:
+        """Tell pickle to hash a list of what matters about `thing`, in place of `thing`."""
+        if thing is list:  # the type that everything else is reduced to
             return NotImplemented
+        essentials = self._essentials(thing)
+        return NotImplemented if essentials is None else (list, (essentials,))
+
+    def _essentials(self, thing: Any) -> list[object] | None:
         if isinstance(thing, type | FunctionType | ModuleType):
-            again, self.met[id(thing)] = id(thing) in self.met, thing  # code may name itself
-            return list, ([thing.__name__] if again else _definition(thing),)
-        contents: list[Any]
-        if isinstance(thing, CodeType):  # without its file and line numbers
-            contents = [thing.co_code, thing.co_consts, thing.co_names, thing.co_exceptiontable]
-        elif isinstance(thing, property | cached_property):
-            contents = [thing.fget if isinstance(thing, property) else thing.func]
-        elif inspect.getattr_static(thing, "__wrapped__", None) is not None:  # numba, lru_cache
-            contents = [thing.__wrapped__]
-        elif inspect.getattr_static(thing, "cache_key", None) is not None:
-            contents = [type(thing), thing.cache_key]
-        else:
-            return NotImplemented
-        return list, (contents,)
+            if id(thing) in self.visited:  # code may refer to itself
+                return [thing.__name__]
+            self.visited[id(thing)] = thing
+            return _describe_definition(thing)
+        if isinstance(thing, CodeType):  # without its file name and line numbers
+            return [thing.co_code, thing.co_consts, thing.co_names, thing.co_exceptiontable]
+        if isinstance(thing, property | cached_property):
+            return [thing.fget if isinstance(thing, property) else thing.func]
+        if inspect.getattr_static(thing, "__wrapped__", None) is not None:  # numba, lru_cache
+            return [thing.__wrapped__]
+        if inspect.getattr_static(thing, "cache_key", None) is not None:
+            return [type(thing), thing.cache_key]
+        return None
 
 
-def _definition(thing: Any) -> list[Any]:
-    is_module = isinstance(thing, ModuleType)
+def _describe_definition(thing: _Definition) -> list[object]:
+    """Return what to hash: the name and version of installed code, or all of a user's code."""
     name = getattr(thing, "__qualname__", thing.__name__)
-    if "<" not in name and _is_installed(thing):
-        home = thing.__name__ if is_module else sys.modules[thing.__module__].__name__
-        package = home.partition(".")[0]
-        # The cache's own versions say when bowlab's results change.
+    is_importable = "<" not in name  # unlike <lambda>, and whatever is defined in <locals>
+    if is_importable and _is_installed(thing):
+        module = thing if isinstance(thing, ModuleType) else sys.modules[thing.__module__]
+        package = module.__name__.partition(".")[0]
+        # bowlab's version is left out, since the cache's own versions say when results change.
         version = package != "bowlab" and vars(sys.modules[package]).get("__version__")
-        return [home, name, str(version)]
+        return [module.__name__, name, str(version)]
     if isinstance(thing, FunctionType):
-        names = sorted(_global_names(thing.__code__) & thing.__globals__.keys())
-        used = {variable: thing.__globals__[variable] for variable in names}
+        variables = sorted(_global_names(thing.__code__) & thing.__globals__.keys())
+        used_globals = {variable: thing.__globals__[variable] for variable in variables}
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
         defaults = thing.__defaults__, thing.__kwdefaults__
-        return [name, thing.__code__, defaults, closure, used, vars(thing).get("cache_key")]
+        return [name, thing.__code__, defaults, closure, used_globals, vars(thing).get("cache_key")]
     members = {
         key: value
         for key, value in vars(thing).items()
         if not key.startswith(("__", "_abc_")) or isinstance(value, FunctionType)
     }
-    return [name, members, () if is_module else thing.__bases__]
+    return [name, members, () if isinstance(thing, ModuleType) else thing.__bases__]
 
 
-def _is_installed(thing: Any) -> bool:
+def _is_installed(thing: _Definition) -> bool:
     if isinstance(thing, ModuleType):
         return is_installed(thing)
     if thing.__module__ == "builtins":
-        # Classes made by `exec` claim this home too, but only C's are immutable.
+        # Classes made by `exec` claim this module too, but only those written in C are immutable.
         return isinstance(thing, type) and bool(thing.__flags__ & _IMMUTABLE_TYPE)
     return thing.__module__ in sys.modules and is_installed(sys.modules[thing.__module__])
 
 
-@cache
-def is_installed(module: ModuleType) -> bool:
-    """Whether it is ours, Python's or an installed package's. Any other may be edited."""
-    package, own = module.__name__.partition(".")[0], vars(module)
-    file = own.get("__file__") or next(iter(own.get("__path__") or [_STANDARD_LIBRARY]))
-    if package in ("__main__", "bowlab") or Path(file).is_relative_to(_STANDARD_LIBRARY):
-        return package != "__main__"
-    # `pip install --target` takes any folder, where only its records tell what it put there.
-    records = (path for up in Path(file).parents for path in up.glob("*.dist-info/RECORD"))
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts) or any(
-        f"\n{package}/" in path.read_text("utf-8") for path in records
-    )
-
-
 def _global_names(code: CodeType) -> set[str]:
-    """The global variables that this code reads, in its inner functions too."""
-    names = {i.argval for i in dis.get_instructions(code) if i.opname in _LOADS}
-    inner = [_global_names(part) for part in code.co_consts if isinstance(part, CodeType)]
-    return names.union(*inner)
+    """Return the names of the global variables that this code or its inner functions read."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in _GLOBAL_LOADS}
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names |= _global_names(constant)
+    return names

@@ -1,64 +1,109 @@
-"""Whether a large array fits, asked before the work that leads up to it."""
+"""Checking that a large array will fit in memory, before the work that leads up to it is done."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from bowlab.core.errors import InputError
-from bowlab.core.parallel import dask_client, inside_task
+from bowlab.core.parallel import dask_client
+from bowlab.core.task import inside_task
 
-_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-# By the controller's name, which version 2 leaves empty: the limit, the use, and the prefix in
-# memory.stat of the counts that take in the groups below.
+
+class _CgroupFiles(NamedTuple):
+    limit: str
+    usage: str
+    stat_prefix: str  # of the counts in memory.stat that include the groups below
+
+
+_MARGIN = 1.25  # for the temporary arrays that come with a large one
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+# By the name of the controller, which is "memory" in version 1 of cgroups and empty in version 2.
 _CGROUP_FILES = {
-    "": ("memory.max", "memory.current", ""),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+    "": _CgroupFiles("memory.max", "memory.current", ""),
+    "memory": _CgroupFiles("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
 
 
 def how_many_fit(what: str, n_bytes: int, way_out: str, in_tasks: bool = True) -> int:
-    """How many arrays of this size fit in free memory at once. None at all is an error."""
-    if not in_tasks or inside_task() or (client := dask_client()) is None:
-        free = psutil.virtual_memory().available
-        room = max(0, min([free, *_room_under_limits()]))
-        where = "this machine has" if room == free else "this job's memory limit leaves"
-    else:
-        limits = [w["memory_limit"] for w in client.scheduler_info()["workers"].values()]
-        room, where = min(filter(None, limits), default=2**62), "the smallest worker has"
-    needed = int(1.25 * n_bytes) + 1  # with the blocks and margins around it
+    """Return how many arrays of one size fit in free memory at once.
+
+    Parameters
+    ----------
+    what : str
+        The work that needs the array. It begins the error message: "Training needs 9 GB ...".
+    n_bytes : int
+        The size of one array.
+    way_out : str
+        The advice in the error message, such as "Lower n_words".
+    in_tasks : bool
+        Whether tasks will make the arrays. On a Dask cluster, the smallest worker's memory then
+        counts, and not this machine's.
+
+    Raises
+    ------
+    InputError
+        If not even one array fits.
+    """
+    room, whose = _free_memory(in_tasks)
+    needed = int(_MARGIN * n_bytes) + 1
     if needed > room:
         raise InputError(
-            f"{what} needs {needed / 1e9:.1f} GB, and {where} {room / 1e9:.1f} GB free. "
+            f"{what} needs {needed / 1e9:.1f} GB, and {whose} {room / 1e9:.1f} GB free. "
             f"{way_out}, or use a machine with more memory."
         )
     return int(room // needed)
 
 
 def descriptors_that_fit(count: int, bytes_each: int) -> int:
-    """How many images with `count` descriptors can be described at once."""
-    what = f"Describing an image at {count:,} points"
-    frame_and_position = 44  # bytes, with the grid that they come from
+    """Return how many images can be described at once, with `count` descriptors of `bytes_each`."""
+    frame_and_position = 44  # bytes for each descriptor, including the grid that they come from
     n_bytes = count * (bytes_each + frame_and_position)
+    what = f"Describing an image at {count:,} points"
     return how_many_fit(what, n_bytes, "Raise step, lower max_side")
 
 
+def _free_memory(in_tasks: bool) -> tuple[int, str]:
+    """Return the bytes that are free, and the words with which a message says where."""
+    client = dask_client() if in_tasks and not inside_task() else None
+    if client is not None:
+        from bowlab.core.cluster import smallest_memory_limit
+
+        return smallest_memory_limit(client) or 2**62, "the smallest worker has"
+    free = psutil.virtual_memory().available
+    room = max(0, min([free, *_room_under_limits()]))
+    return room, "this machine has" if room == free else "this job's memory limit leaves"
+
+
 def _room_under_limits() -> Iterator[int]:
-    """What `ulimit -v` leaves, and each cgroup (a container's, a batch job's) that we are in."""
+    """Yield the bytes left under `ulimit -v`, and under each cgroup of a container or batch job."""
     process = psutil.Process()
-    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        yield cap - process.memory_info().vms
-    for line in _OWN_CGROUPS.read_bytes().decode().splitlines() if _OWN_CGROUPS.exists() else []:
+    if hasattr(process, "rlimit"):
+        address_space, _hard_limit = process.rlimit(psutil.RLIMIT_AS)
+        if address_space > 0:
+            yield address_space - process.memory_info().vms
+    if not _OWN_CGROUPS.exists():
+        return
+    for line in _OWN_CGROUPS.read_bytes().decode().splitlines():
         _, controller, name = line.split(":", 2)
         if controller not in _CGROUP_FILES:
             continue
-        limit, used, prefix = _CGROUP_FILES[controller]
-        group = Path(name.lstrip("/"))
-        for folder in (_CGROUPS / controller / level for level in [group, *group.parents]):
-            with suppress(OSError, ValueError):  # not visible from a container, or no limit: "max"
-                room = int((folder / limit).read_bytes()) - int((folder / used).read_bytes())
-                counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                # Files that were read count as used, but are given up on demand.
-                cached = (counts.get(f"{prefix}{kind}_file", 0) for kind in ("active", "inactive"))
-                yield room + sum(map(int, cached))
+        own_group = Path(name.lstrip("/"))
+        for group in [own_group, *own_group.parents]:
+            # A container cannot see the groups above it, and a group with no limit says "max".
+            with suppress(OSError, ValueError):
+                yield _room_in_cgroup(_CGROUPS / controller / group, _CGROUP_FILES[controller])
+
+
+def _room_in_cgroup(folder: Path, files: _CgroupFiles) -> int:
+    limit = int((folder / files.limit).read_bytes())
+    usage = int((folder / files.usage).read_bytes())
+    counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+    # The page cache counts as usage, but the system gives it up on demand.
+    page_cache = sum(
+        int(counts.get(f"{files.stat_prefix}{kind}_file", 0)) for kind in ("active", "inactive")
+    )
+    return limit - usage + page_cache

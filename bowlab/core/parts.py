@@ -1,81 +1,113 @@
-"""Descriptors, encodings and rules are objects, often a user's own. This is how we read one."""
+"""Finding, naming and inspecting parts: descriptors, encodings and fusion rules.
+
+A part is an object or a function, often a user's own, so nothing here relies on a base class.
+"""
 
 import importlib
 import inspect
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bowlab.core.cache import digest
 from bowlab.core.errors import InputError
+from bowlab.core.hashing import digest
 
 
 def imported(address: str) -> Any:
-    """What a flag or a parameter names as ``module:name``. A saved file never names code."""
+    """Import the object that `address` names as ``module:name``, also from the current folder.
+
+    Call this only for a command's flag or a notebook's parameter. A saved file never names code.
+    """
     module, _, name = address.partition(":")
-    if os.getcwd() not in sys.path:  # a notebook has it there; a command has not
+    if os.getcwd() not in sys.path:  # a notebook has it on the path already, but a command does not
         sys.path.append(os.getcwd())
     try:
         return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{address} cannot be found from here: {error}") from None
+        raise InputError(f"{address} cannot be found from the current folder: {error}") from None
 
 
 def extra(part: object, name: str, main: str) -> Any:
-    """An optional attribute that speaks for the method `main`, or None.
+    """Return an optional attribute that goes with one of a part's methods, or None.
 
-    A subclass that replaces `main` does not inherit it: it would speak for the parent's.
+    For example, `describe_batch` is a faster form of `describe`. A subclass that overrides only
+    `describe` must not inherit `describe_batch`, which would still do what the parent does.
+
+    Parameters
+    ----------
+    part : object
+        The descriptor or encoding.
+    name : str
+        The name of the optional attribute.
+    main : str
+        The name of the method that it goes with.
     """
     for owner in (part, *type(part).__mro__):
-        if name in (own := getattr(owner, "__dict__", {})):
+        own_attributes = getattr(owner, "__dict__", {})
+        if name in own_attributes:
             return getattr(part, name)
-        if main in own:
+        if main in own_attributes:
             break
     return None
 
 
-def accepts(function: Any, name: str) -> bool:
+def accepts(function: Callable[..., object], name: str) -> bool:
+    """Return whether `function` has a parameter called `name`."""
     try:
         return name in inspect.signature(function).parameters
     except ValueError:  # some built-in functions have no signature
         return False
 
 
-def part_name(part: Any) -> str:
-    part = part.func if isinstance(part, partial) else part
+def part_name(part: object) -> str:
+    """Return the name of a function, or of an object's class."""
+    if isinstance(part, partial):
+        part = part.func
     return str(getattr(part, "__name__", type(part).__name__))
 
 
-def part_settings(part: Any) -> dict[str, Any]:
-    """Its constructor's arguments, if it keeps them by name, else its attributes; fit for JSON."""
+def part_settings(part: object) -> dict[str, Any]:
+    """Return the settings of `part` by name, as values that JSON can hold.
+
+    The settings are its constructor's arguments, if it keeps each in an attribute of the same name.
+    Otherwise they are all its attributes, except learnt ones, whose names end in an underscore.
+    """
     if isinstance(part, partial):
-        found: dict[Any, Any] = dict(enumerate(part.args)) | part.keywords
-    elif hasattr(part, "__name__"):
-        found = {}
+        positional = {str(index): value for index, value in enumerate(part.args)}
+        settings = positional | part.keywords
+    elif hasattr(part, "__name__"):  # a function or a class
+        settings = {}
     else:
-        names = list(inspect.signature(type(part).__init__).parameters)[1:]
+        names = list(inspect.signature(type(part).__init__).parameters)[1:]  # without self
         if not all(hasattr(part, name) for name in names):
             names = [name for name in getattr(part, "__dict__", {}) if not name.endswith("_")]
-        found = {name: getattr(part, name) for name in names}
-    return {str(name): _plain(value) for name, value in found.items()}
+        settings = {name: getattr(part, name) for name in names}
+    return {name: _for_json(value) for name, value in settings.items()}
 
 
-def label(part: Any) -> str:
-    """As one would type it: ``Mine(size=8)``."""
+def label(part: object) -> str:
+    """Return `part` as one would type it, such as ``Mine(size=8)``. A string stays as it is."""
     if isinstance(part, str):
         return part
     return written(part_name(part), part_settings(part))
 
 
-def written(name: str, settings: Mapping[str, Any]) -> str:
-    return f"{name}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+def written(name: str, settings: Mapping[str, object]) -> str:
+    """Write a call of `name`, with `settings` as its keyword arguments.
+
+    >>> written("Mine", {"size": 8, "mode": "fast"})
+    "Mine(size=8, mode='fast')"
+    """
+    arguments = ", ".join(f"{key}={value!r}" for key, value in settings.items())
+    return f"{name}({arguments})"
 
 
-def _plain(value: Any) -> Any:
+def _for_json(value: object) -> object:
+    """Convert a setting to numbers, strings, lists and dictionaries. Other objects get a name."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not np.isfinite(value):
@@ -85,10 +117,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
+        return [_for_json(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _for_json(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):
         return f"array {digest(value)[:8]}"
-    is_part = any(hasattr(value, method) for method in ("describe", "encode", "get_params"))
-    return label(value) if is_part else part_name(value)
+    has_settings = any(hasattr(value, method) for method in ("describe", "encode", "get_params"))
+    return label(value) if has_settings else part_name(value)

@@ -1,4 +1,4 @@
-"""One seed in, an independent seed for every purpose out."""
+"""Deriving an independent random seed for each purpose from the one seed that a user gives."""
 
 import zlib
 
@@ -10,8 +10,18 @@ RandomState = int | np.random.RandomState | None
 
 
 def derive_seed(seed: int, *purpose: str | int) -> int:
-    """A 32-bit seed that depends on `seed` and `purpose` alone, never on what ran before.
+    """Return a 32-bit seed that depends only on the arguments, and never on what ran before.
 
+    Parameters
+    ----------
+    seed : int
+        The seed of the whole experiment, 0 or more.
+    *purpose : str or int
+        Words and numbers that say what the new seed is for, such as ``"split", 3``. Different
+        purposes give statistically independent seeds.
+
+    Examples
+    --------
     >>> derive_seed(0, "split", 3) == derive_seed(0, "split", 3) != derive_seed(0, "split", 4)
     True
     """
@@ -21,7 +31,7 @@ def derive_seed(seed: int, *purpose: str | int) -> int:
 
 
 def as_seed(random_state: RandomState) -> int:
-    """scikit-learn's three kinds of `random_state`, as one integer."""
+    """Turn scikit-learn's `random_state` (None, a RandomState or an integer) into an integer."""
     if random_state is None:
         return int(np.random.randint(2**31))
     if isinstance(random_state, np.random.RandomState):

@@ -11,8 +11,10 @@ FIGURES = _ROOT / "docs/figures"  # of the published run
 
 
 def short_name(path: Path) -> str:
+    """Return the name of the notebook at `path` without its number: "tour" for 01_tour.ipynb."""
     return re.sub(r"^\d+_", "", path.stem)
 
 
 def shipped_notebooks() -> dict[str, Path]:
+    """Return the paths of bowlab's own notebooks by their short names, in reading order."""
     return {short_name(path): path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}

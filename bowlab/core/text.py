@@ -1,4 +1,4 @@
-"""Users' text, kept as text wherever it is written."""
+"""Escaping users' text, so that LaTeX, Markdown and spreadsheets show it and do not run it."""
 
 import re
 
@@ -9,7 +9,7 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # after \\ it would open an argument, as * would
+    "[": "{[}",  # after a line break, \\, LaTeX would read [ or * as its argument
     "*": "{*}",
     "\n": " ",
     "≈": r"$\approx$",
@@ -21,17 +21,23 @@ _MARKDOWN = {c: "\\" + c for c in "\\`*_[]|$~"} | {"&": "&amp;", "<": "&lt;", "\
 
 
 def for_latex(text: str) -> str:
+    """Escape `text` so that LaTeX prints it as it is, on one line."""
     return text.translate(str.maketrans(_LATEX))
 
 
 def for_markdown(text: str) -> str:
+    """Escape `text` so that Markdown shows it as it is, on one line."""
     return text.translate(str.maketrans(_MARKDOWN))
 
 
 def for_spreadsheet(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"[=+\-@\t\r]", cell) else cell
+    """Put an apostrophe before a `cell` of text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(cell, str) and re.match(r"[=+\-@\t\r]", cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def from_spreadsheet(cell: object) -> object:
-    return cell[1:] if isinstance(cell, str) and cell == for_spreadsheet(cell[1:]) else cell
+    """Remove the apostrophe that `for_spreadsheet` put before `cell`, if it put one."""
+    if isinstance(cell, str) and cell == for_spreadsheet(cell[1:]):
+        return cell[1:]
+    return cell

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from bowlab.core.cache import cache_folder
+from bowlab.core.environment import cache_folder
 from bowlab.core.errors import InputError, suggestion
 
 DEMOS = ("demo-objects", "demo-textures", "demo-pairs")

@@ -9,7 +9,7 @@ import numpy as np
 import skimage.data
 from PIL import Image
 
-from bowlab.core.cache import cache_folder
+from bowlab.core.environment import cache_folder
 from bowlab.core.files import atomically
 from bowlab.reading.pixels import Pixels, as_pixels
 

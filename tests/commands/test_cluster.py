@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import numpy as np
@@ -16,9 +17,11 @@ from helpers import noise, write_images
 
 import bowlab
 from bowlab import BagOfWords, InputError
-from bowlab.core.parallel import run_tasks
+from bowlab.core.memory import how_many_fit
+from bowlab.core.parallel import dask_client, run_tasks
 
 distributed = pytest.importorskip("distributed")
+run_on = pytest.importorskip("bowlab.core.cluster").run_on
 
 # The steps of both papers. Each of them has tasks of its own kind.
 STEPS = """
@@ -240,8 +243,38 @@ def test_a_cluster_of_one_thread_is_used_and_one_of_none_is_named(monkeypatch):
         assert "Dask" in name
         client.retire_workers(list(client.nthreads()))
         monkeypatch.setattr("bowlab.core.cluster.PATIENCE", 0.1)
-        with pytest.raises(InputError, match="has no worker"):
+        with pytest.raises(InputError, match=r"has no worker\. Start one, and run again"):
             list(run_tasks([os.getpid], "Asking"))
+        monkeypatch.setattr("bowlab.core.cluster.PATIENCE", 60)
+        client.cluster.scale(2)
+        assert list(run_tasks([int], "Asking")) == [0]
+
+
+def test_a_scheduler_that_was_restarted_is_found_again(monkeypatch):
+    with local_cluster(n_workers=1, processes=False) as first:
+        address = first.scheduler.address
+        monkeypatch.setenv("BOWLAB_SCHEDULER", address)
+        assert list(run_tasks([int], "Asking")) == [0]
+        ours = dask_client()
+    ours.close()  # as it would by itself, after trying for ten seconds to connect again
+    with pytest.raises(InputError, match=r"its scheduler stopped.*run again"):
+        run_on(ours, int)
+    with local_cluster(n_workers=1, processes=False, scheduler_port=int(address.split(":")[-1])):
+        assert list(run_tasks([int], "Asking")) == [0]
+        dask_client().close()
+
+
+def test_the_smallest_of_more_than_five_workers_is_found(monkeypatch):
+    def scheduler_info(n_workers=5):  # the default of Dask 2025.4
+        limits = [10**10] * 6 + [10**9]
+        listed = limits if n_workers == -1 else limits[:n_workers]
+        return {"workers": {n: {"memory_limit": limit} for n, limit in enumerate(listed)}}
+
+    client = SimpleNamespace(scheduler_info=scheduler_info)
+    monkeypatch.setattr(distributed, "default_client", lambda: client)
+    with pytest.raises(InputError, match=r"the smallest worker has 1\.0 GB"):
+        how_many_fit("It", 2 * 10**9, "Ask for less")
+    assert how_many_fit("It", 2 * 10**8, "Ask for less") == 3
 
 
 def test_without_dask_a_scheduler_is_refused(cli, monkeypatch):

@@ -1,8 +1,10 @@
 """Users' parts that read files, and users' code wherever it lies, against the cache."""
 
+import dataclasses
 import importlib
+import json
 import sys
-from dataclasses import dataclass
+import sysconfig
 
 import numpy as np
 import pytest
@@ -14,8 +16,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 import bowlab
 from bowlab import BagOfWords, Codebook, CodebookEnsemble, InputError
-from bowlab.core.cache import Unkept
-from bowlab.core.identity import identity, is_installed
+from bowlab.core.hashing import Unkept
+from bowlab.core.identity import identity
+from bowlab.core.installed import is_installed
 
 WORDS = noise(9, (5, 4)).astype(float)
 
@@ -174,7 +177,21 @@ def test_only_what_an_installer_put_there_is_installed(tmp_path, monkeypatch, fo
     assert all(map(is_installed, [np, sys, importlib, bowlab]))
 
 
-@dataclass
+def test_a_standard_library_that_is_reported_through_a_link(tmp_path, monkeypatch):
+    """Homebrew's Python does that. Its library must not be hashed or sent as the user's code."""
+
+    def settings(fields=dataclasses.fields):
+        return json.dumps(fields)
+
+    key = identity(settings)
+    (link := tmp_path / "opt").symlink_to(sysconfig.get_path("stdlib"), target_is_directory=True)
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(link))
+    is_installed.cache_clear()
+    assert is_installed(json) and is_installed(dataclasses)
+    assert identity(settings) == key
+
+
+@dataclasses.dataclass
 class Windows:
     size: int
 
