@@ -42,5 +42,6 @@ def read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
         content = np.empty(n_bytes, np.uint8)
         # zipfile verifies the checksum when the last byte is read.
         for start in range(0, n_bytes, _BLOCK):
-            content.data[start : start + _BLOCK] = member.read(_BLOCK)
+            block = np.frombuffer(member.read(_BLOCK), np.uint8)
+            content[start : start + _BLOCK] = block
     return content.view(dtype).reshape(shape, order="F" if is_fortran else "C")

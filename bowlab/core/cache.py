@@ -46,8 +46,8 @@ __all__ = [
 # decoding or SIFT changes. The keys of coverage and trials include the other kinds' versions.
 VERSIONS = {
     "images": 4,
-    "codebooks": 4,
-    "bags": 3,
+    "codebooks": 5,
+    "bags": 4,
     "members": 2,
     "scores": 1,
     "copies": 2,

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from types import ModuleType
+from typing import cast
 
 import cloudpickle
 from distributed import Client, KilledWorker
@@ -34,7 +35,7 @@ def run_on(client: Client, task: Callable[[], Result]) -> Result:
                 future.exception(PATIENCE)  # as a wait: `distributed.wait` needs a default client
             if not future.done() and not total_threads(client):
                 raise InputError("The Dask cluster has no worker. Start one, and run again.")
-        return future.result()
+        return cast(Result, future.result())
 
 
 def total_threads(client: Client) -> int:

@@ -78,6 +78,62 @@ def test_transparency_is_white(tmp_path):
     assert np.array_equal(read_image(tmp_path / "a.gif"), np.where(GREY == 9, 255, GREY))
 
 
+SHAPE = np.where(GREY > 100, 255, 0).astype(np.uint8)
+WHITE = np.full_like(RGB, 255)
+
+
+@pytest.mark.parametrize("rgb", [False, True])
+@pytest.mark.parametrize(
+    "form", ["RGBA", "LA", "palette", "webp", "tif", "premultiplied", "deep png", "deep tif"]
+)
+def test_white_artwork_on_transparency_shows_its_shape(tmp_path, form, rgb):
+    artwork = np.dstack([WHITE, SHAPE])
+    deep = artwork * np.uint16(257)
+    deep[..., :3] -= 1  # so that 8 bits cannot hold it
+    path = tmp_path / "a.png"
+    if form in ("RGBA", "LA"):
+        Image.fromarray(artwork).convert(form).save(path)
+    elif form == "palette":
+        picture = Image.fromarray(SHAPE // 255).convert("P")
+        picture.putpalette([255] * 6)
+        picture.save(path, transparency=0)
+    elif form == "webp":
+        Image.fromarray(artwork).save(path, "WEBP", lossless=True)
+    elif form == "deep png":
+        cv2.imwrite(str(path), deep)
+    else:
+        bands = {"tif": artwork, "deep tif": deep, "premultiplied": np.dstack([SHAPE] * 4)}[form]
+        kind = "assocalpha" if form == "premultiplied" else "unassalpha"
+        tifffile.imwrite(path, bands, photometric="rgb", extrasamples=[kind])
+    pixels = np.atleast_3d(read_image(path, rgb=rgb))
+    assert np.allclose(pixels / pixels.max(), SHAPE[..., None] / 255)
+
+
+def test_nearly_white_artwork_and_arrays_show_their_shape():
+    with_a_dot = np.dstack([WHITE, SHAPE])
+    with_a_dot[:4, :4] = 0, 0, 0, 255
+    assert_twin(with_a_dot, np.where(with_a_dot[..., 0], SHAPE, 0))
+    assert_twin(np.dstack([WHITE - 9, SHAPE]), SHAPE)
+    assert_twin(np.dstack([WHITE / 256, SHAPE / 255]), SHAPE)
+
+
+def test_a_white_page_with_rounded_corners_stays_on_white(tmp_path):
+    page = np.dstack([WHITE, WHITE[..., 0]])
+    page[40, :, :3] = 0  # one line of ink
+    page[:4, :4, 3] = page[-4:, -4:, 3] = 0
+    Image.fromarray(page).save(tmp_path / "a.png")
+    assert np.array_equal(read_image(tmp_path / "a.png"), page[..., 0])
+
+
+def test_a_pair_as_max_side_crops_about_the_centre(tmp_path):
+    Image.fromarray(GREY).save(path := tmp_path / "a.png")
+    assert np.array_equal(read_image(path, (80, 40)), GREY[:, 30:70])
+    assert read_image(path, (200, 100)).shape == (200, 100)
+    for wrong in [(80,), (0, 40)]:
+        with pytest.raises(InputError, match="max_side must be"):
+            read_image(path, wrong)
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".jpg"])
 @pytest.mark.parametrize(("tag", "turns"), [(3, 2), (6, 1), (8, 3)])
 def test_exif_rotation(tmp_path, suffix, tag, turns):
