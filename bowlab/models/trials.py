@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,94 +17,161 @@ from bowlab.core.identity import identity
 from bowlab.core.parts import accepts, part_name
 from bowlab.kernels.compiled import working_time
 from bowlab.models.ensemble import CodebookEnsemble
-from bowlab.models.linear import seeded
+from bowlab.models.linear import Classifier, seeded
+from bowlab.models.measuring import Columns, measure_accuracy, measure_f1, resamples_column
 from bowlab.models.members import training_folds
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 
-_COLUMNS = ["validation_score", "score", "seconds"]
-
 
 class Trial(NamedTuple):
-    """A model to fit on `train`, with words from `source` if given, and to try on `test`.
+    """A model to train and to try, for `run_trials`.
 
-    The model is any scikit-learn classifier or pipeline that takes image paths.
+    Parameters
+    ----------
+    model : scikit-learn classifier or pipeline
+        It must take image paths.
+    train : Dataset
+        The images that it is fitted on.
+    test : Dataset, optional
+        The images that it is scored on.
+    source : Dataset, optional
+        Other images, from which it takes its words.
+    part_of : Dataset, optional
+        The whole collection. It is needed only if `test` holds just some images of a group.
     """
 
-    model: Any
+    model: Classifier
     train: Dataset
     test: Dataset | None = None
     source: Dataset | None = None
+    part_of: Dataset | None = None
 
 
 def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
-    """A row per trial. Results are cached; the models that were passed stay unfitted.
+    """Train, score and time whole models. Results are cached, and the models stay unfitted.
 
-    - `validation_score`: mean class accuracy, or F1 when multi-label, from training images alone:
-      the model's own `validation_score_`, or else from fitting it again on each of three folds.
-    - `score`: the same measure on `test`, or NaN without one.
-    - `seconds`: processor time to train, from files to SVMs, with nothing taken from the cache.
+    Parameters
+    ----------
+    trials : iterable of Trial
+        In a model, a `random_state` of None is taken as 0, so that the trial can be repeated.
 
-    A `random_state` left at None is taken as 0, so that a trial can be repeated.
+    Returns
+    -------
+    DataFrame
+        A row for each trial, with these columns:
 
+        - ``validation_score``: mean class accuracy, or F1 when multi-label, from training images
+          alone. It is the model's own `validation_score_`, or else comes from three folds.
+        - ``score``: the same measure on the test images, or NaN without any.
+        - ``seconds``: the processor time from image files to SVMs, with nothing cached.
+        - ``score_resamples``, if any trial has test images: what `repeats_by` needs for an
+          interval over those images.
+
+    Examples
+    --------
     >>> from bowlab import load_dataset
     >>> model = CodebookEnsemble(16, n_members=1, random_state=0)
     >>> list(run_trials([Trial(model, load_dataset("demo-objects"))]))
     ['validation_score', 'score', 'seconds']
     """
-    trials = [Trial(seeded(model), group_copies(train), *rest) for model, train, *rest in trials]
-    keys, room = [], []
-    for model, train, test, source in trials:
-        if test is not None and test.classes != train.classes:
-            raise InputError(f"{train.name} and {test.name} must have the same classes.")
-        # Paths count, since a descriptor anywhere in the model may find its files by them.
-        images = [part and (part.fingerprint(), part.paths) for part in (train, test, source)]
-        keys.append(digest(identity(model), images, VERSIONS, platform.machine()))
-        if source is not None and not _offered(model, words_from=source.paths):
-            raise InputError(f"{part_name(model)} cannot take its words from another source.")
-        if isinstance(model, CodebookEnsemble):
-            room.append(model._fits_that_fit(len(train)))
-    tasks = [partial(_run, *trial) for trial in trials]
-    entries = cached_tasks("trials", keys, tasks, "Training models", min(room, default=None))
-    return pd.DataFrame([entry["row"] for entry in entries], columns=_COLUMNS)
+    prepared = [Trial(seeded(model), group_copies(train), *rest) for model, train, *rest in trials]
+    for trial in prepared:
+        _check(trial)
+    keys = [_cache_key(trial) for trial in prepared]
+    tasks = [
+        partial(_run, trial.model, trial.train, trial.test, trial.source) for trial in prepared
+    ]
+    entries = cached_tasks("trials", keys, tasks, "Training models", _most_at_once(prepared))
+
+    rows = []
+    for trial, entry in zip(prepared, entries, strict=True):
+        validation_score, seconds = entry["validation_and_seconds"]
+        row = {"validation_score": validation_score, "score": np.nan, "seconds": seconds}
+        if trial.test is not None:
+            row |= _score(trial.model, trial.test, entry["predicted"], trial.part_of)
+        rows.append(row)
+    return pd.DataFrame(rows, columns=None if rows else ["validation_score", "score", "seconds"])
 
 
-def _offered(model: Any, **extras: Any) -> dict[str, Any]:
-    """Those of the `extras` that the model's `fit` takes, or in a pipeline, its steps'."""
+def _check(trial: Trial) -> None:
+    if trial.test is not None and trial.test.classes != trial.train.classes:
+        raise InputError(f"{trial.train.name} and {trial.test.name} must have the same classes.")
+    if trial.source is not None and not _offered(trial.model, words_from=trial.source.paths):
+        raise InputError(f"{part_name(trial.model)} cannot take its words from another source.")
+
+
+def _cache_key(trial: Trial) -> str:
+    # Paths count, since a descriptor anywhere in the model may find its files by them.
+    parts = trial.train, trial.test, trial.source
+    images = [part and (part.fingerprint(), part.paths) for part in parts]
+    return digest("predictions", identity(trial.model), images, VERSIONS, platform.machine())
+
+
+def _most_at_once(trials: list[Trial]) -> int | None:
+    """How many of the trials fit in memory together, as far as their models can tell."""
+    counts = [
+        trial.model._fits_that_fit(len(trial.train))
+        for trial in trials
+        if isinstance(trial.model, CodebookEnsemble)
+    ]
+    return min(counts, default=None)
+
+
+def _offered(model: Classifier, **extras: object) -> dict[str, object]:
+    """Those of the `extras` that the model's `fit` takes, or in a pipeline, its steps' `fit`."""
     steps = {f"{name}__": step for name, step in getattr(model, "steps", [])} or {"": model}
-    return {
-        prefix + name: value
-        for prefix, step in steps.items()
-        for name, value in extras.items()
-        if value is not None and hasattr(step, "fit") and accepts(step.fit, name)
-    }
+    offered = {}
+    for prefix, step in steps.items():
+        for name, value in extras.items():
+            if value is not None and hasattr(step, "fit") and accepts(step.fit, name):
+                offered[prefix + name] = value
+    return offered
 
 
-def _fit(model: Any, train: Dataset, source: Dataset | None) -> Any:
+def _fit(model: Classifier, train: Dataset, source: Dataset | None) -> Classifier:
     extras = _offered(model, groups=train.groups, words_from=source and source.paths)
-    extras |= _offered(model, group_copies=False)  # `run_trials` has, outside the timed part
+    # Copies were grouped outside the timed part, and a trial's model is never saved or evaluated.
+    extras |= _offered(model, group_copies=False, remember_images=False)
     return clone(model).fit(train.paths, train.y, **extras)
 
 
-def _measure(model: Any, dataset: Dataset, predicted: NDArray[Any]) -> float:
-    if dataset.multilabel:
-        average = model.average if isinstance(model, CodebookEnsemble) else "micro"
-        return f_measure(dataset.y, predicted, average)
-    return mean_class_accuracy(dataset.y, predicted)
+def _average(model: Classifier) -> str:
+    return model.average if isinstance(model, CodebookEnsemble) else "micro"
 
 
-def _validate(model: Any, train: Dataset, source: Dataset | None) -> float:
-    folds, predicted = training_folds(train.indicators, train.groups, 0), np.empty_like(train.y)
-    for held in (folds == fold for fold in np.unique(folds)):
-        predicted[held] = _fit(model, train.subset(~held), source).predict(train.subset(held).paths)
-    return _measure(model, train, predicted)
+def _score(
+    model: Classifier, test: Dataset, predicted: NDArray[np.generic], part_of: Dataset | None
+) -> Columns:
+    if test.multilabel:
+        measure = f"f1_{_average(model)}"
+        columns = measure_f1(test, predicted, _average(model), part_of=part_of)
+    else:
+        measure = "mean_class_accuracy"
+        columns = measure_accuracy(test, predicted, part_of=part_of)
+    return {"score": columns[measure], "score_resamples": columns[resamples_column(measure)]}
 
 
-def _run(model: Any, train: Dataset, test: Dataset | None, source: Dataset | None) -> Entry:
+def _cross_validate(model: Classifier, train: Dataset, source: Dataset | None) -> float:
+    folds = training_folds(train.indicators, train.groups, 0)
+    predicted = np.empty_like(train.y)
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        fitted = _fit(model, train.subset(~held_out), source)
+        predicted[held_out] = fitted.predict(train.subset(held_out).paths)
+    if train.multilabel:
+        return f_measure(train.y, predicted, _average(model))
+    return mean_class_accuracy(train.y, predicted)
+
+
+def _run(model: Classifier, train: Dataset, test: Dataset | None, source: Dataset | None) -> Entry:
     start = working_time()
     fitted = _fit(model, train, source)
     seconds = working_time() - start
-    own = getattr(fitted, "validation_score_", None)
-    validation = _validate(model, train, source) if own is None else own
-    score = np.nan if test is None else _measure(model, test, fitted.predict(test.paths))
-    return {"row": np.array([validation, score, seconds])}
+    validation_score = getattr(fitted, "validation_score_", None)
+    if validation_score is None:
+        validation_score = _cross_validate(model, train, source)
+    return {
+        "validation_and_seconds": np.array([validation_score, seconds]),
+        "predicted": np.empty(0) if test is None else np.asarray(fitted.predict(test.paths)),
+    }

@@ -14,10 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import bowlab
-from bowlab.algorithms import fusion
+from bowlab.algorithms import fusion, pairwise_svm
 from bowlab.codebooks import plans
 from bowlab.core.cache import digest
-from bowlab.models import linear, members
+from bowlab.models import members
 from bowlab.study import mark_departures, method_title
 
 
@@ -79,7 +79,7 @@ def learnt():
     with pytest.MonkeyPatch.context() as patch:
         watch(plans, "_refine")
         watch(members, "_train")
-        watch(linear, "_choose_penalty")
+        watch(pairwise_svm, "choose_penalty")
         watch(fusion, "optimize_thresholds")
         skip_rendering(patch)
         yield found
