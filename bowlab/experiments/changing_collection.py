@@ -1,13 +1,11 @@
 """Must words be updated when a collection changes, and how few images may they come from?"""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.figure import Figure
 from numpy import inf
 
 import bowlab.study as study
-from bowlab.study import Claim, Look, Panels, recorded, side_by_side, styled
+from bowlab.study import Claim, Look, Panels, recorded, repeats_by, styled
 
 __all__ = ["figure", "staleness_figure", "table", "verdicts"]
 
@@ -25,19 +23,35 @@ _CLAIMS = [
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Each claim at its `primary` setting, and whether any measure foretells the loss."""
-    names = results.dataset.iloc[0]
-    shared: dict[str, Any] = {"dataset": names, "withheld": study.demo_verdict(*names.split(" + "))}
+    """Each claim at its primary setting, and whether any sign of staleness foretells the loss."""
+    datasets = results.dataset.iloc[0]
+    withheld = study.demo_verdict(*datasets.split(" + "))
     claims = []
     for measure, name in _MEASURES.items():
-        points = 100 * side_by_side(results[results.primary], "method", measure)
-        for text, one, other, low, high in _CLAIMS:
-            gains, quantity = points[one] - points[other], f"{name.lower()}: {one} − {other}"
-            claims.append(Claim(text, gains, above=low, below=high, **shared, quantity=quantity))
-    ranks = side_by_side(results.query("experiment == 'staleness'"), "method", "correlation")
-    for name, values in ranks.items():
-        shared |= {"quantity": f"{name} with loss", "unit": "rank correlation"}
-        claims.append(Claim(f"{name} foretells the loss", values, above=0.5, **shared))
+        points = repeats_by(results[results.primary], "method", measure)
+        for text, one, other, above, below in _CLAIMS:
+            claim = Claim(
+                text,
+                points[one] - points[other],
+                above=above,
+                below=below,
+                dataset=datasets,
+                quantity=f"{name.lower()}: {one} − {other}",
+                withheld=withheld,
+            )
+            claims.append(claim)
+    staleness = results[results.experiment == "staleness"]
+    for sign, hundredths in repeats_by(staleness, "method", "correlation").items():
+        claim = Claim(
+            f"{sign} foretells the loss",
+            hundredths / 100,
+            above=0.5,
+            dataset=datasets,
+            quantity=f"{sign} with loss",
+            unit="rank correlation",
+            withheld=withheld,
+        )
+        claims.append(claim)
     return study.judge(claims, "runs, each with new classes, images, queries and words", "points")
 
 
@@ -45,8 +59,8 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 def table(results: pd.DataFrame) -> pd.DataFrame:
     """Each method at each stage, and the images that it reads, ± a 95% t interval over the runs."""
     headings = {measure: f"{name.lower()} (%)" for measure, name in _MEASURES.items()}
-    rows = results.rename(columns={"setting": "latest arrival"}).dropna(subset="images_read")
     headings["images_read"] = "images read"
+    rows = results.rename(columns={"setting": "latest arrival"}).dropna(subset="images_read")
     return study.mean_table(rows, ["latest arrival", "method"], headings)
 
 
@@ -54,32 +68,48 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """What each way of getting words gains on the usual one, with 95% intervals."""
     rows = results[results.experiment == results.experiment.iloc[0]]
-    (*methods, last), panels, legend = rows.method.unique(), Panels(look, 2, 2.4), {}
+    *methods, usual = rows.method.unique()
+    settings = list(rows.setting.unique())
+    panels = Panels(look, 2, 2.4)
+    legend = {}
     for axes, (measure, name) in zip(panels.axes, _MEASURES.items(), strict=True):
-        points = 100 * side_by_side(rows, ["method", "setting"], measure)
-        places = pd.RangeIndex(rows.setting.nunique())
+        points = repeats_by(rows, ["method", "setting"], measure)
         for index, method in enumerate(methods):
-            gains = (points[method] - points[last]).set_axis(places + index / 15, axis=1)
+            aside = (index - (len(methods) - 1) / 2) / 15  # or the intervals would overlap
+            gains = {
+                place + aside: points[method, setting] - points[usual, setting]
+                for place, setting in enumerate(settings)
+            }
             legend[method] = panels.curve(axes, gains, index)
         axes.axhline(0, color="grey", linewidth=0.8)
-        axes.set_xticks(places, [text.replace(" ", "\n") for text in points[last]], size="small")
-        axes.set(xlabel=rows.experiment.iloc[0], ylabel=f"Points over\n“{last}”", title=name)
+        names = [look.name(setting) for setting in settings]
+        axes.set_xticks(range(len(names)), names, size="small")
+        # Slanted names cannot run into each other, however many or long they are.
+        for label in axes.get_xticklabels():
+            label.set(rotation=25, ha="right", rotation_mode="anchor")
+        axes.set(xlabel=rows.experiment.iloc[0], ylabel=f"Points over\n“{usual}”", title=name)
     panels.legend(legend)
     return panels.figure
 
 
 @styled
 def staleness_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """The `loss` with another `stage`'s words, against the `value` of each `sign` of staleness."""
-    signs, legend = results.groupby("sign", sort=False), {}
-    panels, series = Panels(look, len(signs), 2.2, least_width=2.2), Panels.series_of(results.stage)
+    """The loss with another stage's words, against each sign of staleness.
+
+    The `results` have the columns ``stage``, ``loss``, ``sign`` and ``value``.
+    """
+    signs = results.groupby("sign", sort=False)
+    panels = Panels(look, len(signs), 2.2, least_width=2.2)
     panels.share("y")
+    series = panels.series_of(results.stage)
+    legend = {}
     for axes, (sign, rows) in zip(panels.axes, signs, strict=True):
         axes.axhline(0, color="grey", linewidth=0.8)
-        for name, own in rows.groupby("stage", sort=False):
-            style = look.series(series[name])
-            (legend[name],) = axes.plot(own.value, 100 * own.loss, ls="", **style)
+        for stage, own in rows.groupby("stage", sort=False):
+            style = look.series(series[stage])
+            (legend[stage],) = axes.plot(own.value, 100 * own.loss, ls="", **style)
         axes.set_xlabel(str(sign).capitalize())
+        axes.locator_params("x", nbins=4)
     panels.figure.supylabel("Loss (points)", size="medium")
     panels.legend(legend)
     return panels.figure

@@ -1,66 +1,87 @@
 """Is it the number of images that sets the ensemble paper's two tables apart?"""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 import bowlab.study as study
-from bowlab.experiments._shared import BETTER, F1, RUNS, about
 from bowlab.experiments.ensemble_fusion import claims
-from bowlab.study import Claim, Look, Panels, recorded, styled, title
+from bowlab.study import Claim, Look, Panels, Repeats, recorded, repeats_by, styled, title
 
 __all__ = ["figure", "table", "verdicts"]
 
+_F1 = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
 _LEAD, _GAIN = "Random less Split", "Gain of fusion"
-_RIVALS = {_LEAD: ("split", "mean"), _GAIN: ("random", "single")}  # of the Random members' mean
+# What is subtracted from the F1 of the Random members' mean, as a sampling and a rule.
+_RIVALS = {_LEAD: ("split", "mean"), _GAIN: ("random", "single")}
+# The words, the gap whose growth is judged, its measure, and the ends of the region.
+# The paper's tables disagree on the sampling in macro F1 alone, so that measure comes first.
+_CLAIMS = [
+    ("Random's lead grows with size", _LEAD, "f1_macro", 0, np.inf),
+    ("Random's lead grows with size", _LEAD, "f1_micro", 0, np.inf),
+    ("fusion gains less on more images", _GAIN, "f1_micro", -np.inf, 0),
+    ("fusion gains less on more images", _GAIN, "f1_macro", -np.inf, 0),
+]
 
 
-def _gaps(results: pd.DataFrame, name: str, measure: str) -> pd.DataFrame:
-    """In points, with a row for each run and a column for each size."""
-    points = 100 * study.side_by_side(results, ["sampling", "rule", "n_train"], measure)
-    points = points.sort_index(axis=1)
-    return pd.DataFrame(points["random", "mean"] - points[_RIVALS[name]])
+def _gaps(results: pd.DataFrame, gap: str, measure: str) -> dict[int, Repeats]:
+    """One of the two gaps at each training size, from the smallest up."""
+    f1 = repeats_by(results, ["sampling", "rule", "n_train"], measure)
+    sampling, rule = _RIVALS[gap]
+    sizes = sorted(set(results.n_train))
+    return {size: f1["random", "mean", size] - f1[sampling, rule, size] for size in sizes}
 
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """The paper's claims at the largest size, and what changes from the smallest to that."""
-    least, most = results.n_train.min(), results.n_train.max()
+    """The paper's claims at the largest size, and what changes from the smallest size to that."""
+    dataset, least, most = results.dataset.iloc[0], results.n_train.min(), results.n_train.max()
     found = claims(results[results.n_train == most])
-    facts = about(results.dataset.iloc[0], ensemble_study=True)
-    # The paper's tables disagree on the sampling in macro F1 alone, so that comes first.
-    tests = [("Random's lead grows with size", _LEAD, m, BETTER) for m in reversed(F1)]
-    tests += [("fusion gains less on more images", _GAIN, m, {"below": 0}) for m in F1]
-    for text, name, measure, region in tests if least < most else []:
-        gaps = _gaps(results, name, measure)
-        quantity = f"{F1[measure]}: {name}, with {most:,} − with {least:,} training images"
-        found.append(Claim(text, gaps[most] - gaps[least], quantity=quantity, **facts | region))
-    return study.judge(found, RUNS, "points")
+    for text, gap, measure, above, below in _CLAIMS if least < most else []:
+        gaps = _gaps(results, gap, measure)
+        claim = Claim(
+            text,
+            gaps[most] - gaps[least],
+            above=above,
+            below=below,
+            dataset=title(dataset, ensemble_study=True),
+            quantity=f"{_F1[measure]}: {gap}, with {most:,} − with {least:,} training images",
+            withheld=study.demo_verdict(dataset),
+        )
+        found.append(claim)
+    varies = "runs, each with new codebooks, folds and any split that is not given"
+    return study.judge(found, varies, "points")
 
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Random less Split, and the gain of fusion, at each size, ± a 95% t interval over the runs."""
-    columns = {
-        f"{name}, {F1[measure]}": _gaps(results, name, measure).apply(study.plus_minus, digits=2)
-        for name in _RIVALS
-        for measure in F1
-    }
+    """Random less Split, and the gain of fusion, at each size, ± half a 95% interval."""
+    columns = {}
+    for gap in _RIVALS:
+        for measure, name in _F1.items():
+            gaps = _gaps(results, gap, measure)
+            cells = {size: study.plus_minus(own.interval, digits=2) for size, own in gaps.items()}
+            columns[f"{gap}, {name}"] = cells
     return pd.DataFrame(columns).rename_axis("training images").reset_index()
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Random less Split, and the gain of fusion, against the number of training images."""
-    panels, legend, sizes = Panels(look, len(_RIVALS), 2.2), {}, sorted(set(results.n_train))
-    for axes, name in zip(panels.axes, _RIVALS, strict=True):
+    sizes = sorted(set(results.n_train))
+    step_aside = max(sizes[-1] / sizes[0], 1.5) ** 0.017  # or the two intervals would overlap
+    panels = Panels(look, len(_RIVALS), 2.2)
+    legend = {}
+    for axes, gap in zip(panels.axes, _RIVALS, strict=True):
         axes.axhline(0, color="grey", linewidth=0.8)
-        for index, measure in enumerate(F1):
-            gaps = _gaps(results, name, measure)
-            aside = gaps.set_axis(gaps.columns * 1.04**index, axis=1)  # or intervals would overlap
-            legend[F1[measure]] = panels.curve(axes, aside, index)
-        axes.set(xscale="log", xlabel="Training images", ylabel=f"{name} (points)")
-        axes.set_xticks(sizes, map("{:,}".format, sizes))
+        for index, (measure, name) in enumerate(_F1.items()):
+            gaps = _gaps(results, gap, measure)
+            moved = {size * step_aside**index: own for size, own in gaps.items()}
+            legend[name] = panels.curve(axes, moved, index)
+        axes.set(xscale="log", xlabel="Training images", ylabel=f"{gap} (points)")
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.minorticks_off()
-    panels.figure.suptitle(panels.fit(title(results.dataset.iloc[0], True), 0), size="medium")
+    heading = title(results.dataset.iloc[0], ensemble_study=True)
+    panels.figure.suptitle(panels.fit(heading, 0), size="medium")
     panels.legend(legend)
     return panels.figure

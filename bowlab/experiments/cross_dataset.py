@@ -1,58 +1,153 @@
 """Does a dictionary work on another collection? The dictionary paper's Fig. 1."""
 
-from functools import partial
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import bowlab.study as study
-from bowlab.experiments._shared import BETTER, SAME, about, accuracy_table, beside, gap
-from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
+from bowlab.study import Claim, Look, Panels, recorded, repeats_by, styled, title
 
 __all__ = ["background_table", "figure", "losses", "table", "verdicts"]
 
 _KEYS = ["target", "n_train", "source"]
-_pooled = partial(study.pool_seeds, by=_KEYS, repeats=["dictionary", "run"])
+_REPEATS = ["dictionary", "run"]
+_HEADINGS = {"n_train": "training per class", "source": "words from"}
 
 
-def _published(results: pd.DataFrame) -> pd.Series:
-    return 100 * study.published_values("cross_dataset", results).set_index(_KEYS).accuracy
+class Comparison(TypedDict):
+    """A claim that accuracy with own words, less that with a source's, lies in a region."""
+
+    text: str
+    target: NotRequired[str]  # without these two, it is about each pair that no other claim names
+    source: NotRequired[str]
+    above: NotRequired[float]
+    below: NotRequired[float]
+    measure: NotRequired[str]
+
+
+CLAIMS: list[Comparison] = [
+    {
+        "text": "own ≈ other dictionary",
+        "target": "scenes15",
+        "source": "caltech101",
+        "above": -1,
+        "below": 1,
+    },
+    {"text": "own > other dictionary", "target": "caltech101", "source": "scenes15", "above": 0},
+    {
+        "text": "own ≈ other dictionary (the paper's question, on other data)",
+        "above": -1,
+        "below": 1,
+    },
+]
+
+
+def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    return study.pool_seeds(results, _KEYS, _REPEATS)
+
+
+def _published(results: pd.DataFrame) -> pd.DataFrame:
+    return study.published_values("cross_dataset", results)[[*_KEYS, "accuracy"]]
+
+
+def _cases(results: pd.DataFrame, every_size: bool) -> list[pd.DataFrame]:
+    """The rows of each target that has own words, at its largest training size or at each."""
+    rows = _pooled(results)
+    if not every_size:
+        rows = rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
+    cases = [case for _, case in rows.groupby(["target", "n_train"], sort=False)]
+    return [case for case in cases if (case.source == case.target).any()]
 
 
 def losses(results: pd.DataFrame, every_size: bool = False) -> pd.DataFrame:
-    """Own less other words' accuracy, in points: an `Interval`'s four parts.
+    """The accuracy with own words, less that with each other source's, in points.
 
-    There is a row per `target` and other `source`, at the largest `n_train` or at every size.
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    every_size : bool, default=False
+        Whether to give every training size, or only each target's largest.
+
+    Returns
+    -------
+    DataFrame
+        A row for each ``target``, ``n_train`` and other ``source``. The remaining columns are the
+        arguments of an `Interval`.
     """
-    rows, found = _pooled(results), []
-    if not every_size:
-        rows = rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
-    for (target, size), case in rows.groupby(["target", "n_train"], sort=False):
-        others = dict(list(case.groupby("source", sort=False)))
-        if (own := others.pop(target, None)) is not None:
-            for source, other in others.items():
-                loss = gap(own, other, "accuracy", "dictionary", paired=False)
-                found.append((target, size, source, *loss, loss.degrees))
-    return pd.DataFrame(found, columns=[*_KEYS, "estimate", "low", "high", "degrees"])
+    lines = []
+    for rows in _cases(results, every_size):
+        target, size = rows.target.iloc[0], rows.n_train.iloc[0]
+        accuracy = repeats_by(rows, "source", "accuracy", _REPEATS)
+        own = accuracy.pop(target)
+        for source, other in accuracy.items():
+            loss = own.less_unpaired(other).interval
+            lines.append((target, size, source, *loss, loss.degrees, loss.over_images))
+    columns = [*_KEYS, "estimate", "low", "high", "degrees", "over_images"]
+    return pd.DataFrame(lines, columns=columns)
+
+
+def _claim(
+    rows: pd.DataFrame,
+    *,
+    text: str,
+    target: str,
+    source: str,
+    above: float = -np.inf,
+    below: float = np.inf,
+    measure: str = "accuracy",
+) -> Claim:
+    """One `Comparison`, on the rows of one target and training size."""
+    size = rows.n_train.iloc[0]
+    ours = repeats_by(rows, "source", measure, _REPEATS)
+    theirs = 100 * _published(rows).set_index(_KEYS).accuracy if measure == "accuracy" else {}
+    with_own, with_other = (theirs.get((target, size, words), np.nan) for words in (target, source))
+    return Claim(
+        text,
+        ours[target].less_unpaired(ours[source]),
+        above=above,
+        below=below,
+        dataset=title(target),
+        quantity=f"{measure.replace('_', ' ')}, own − {source} words, {size} per class",
+        published=with_own - with_other,
+        same_data=True,
+        withheld=study.demo_verdict(target, source),
+    )
+
+
+def _about(target: str, source: str, comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """The comparisons that name this target or source, or else those that name none."""
+    general = [one for one in comparisons if "target" not in one and "source" not in one]
+    fitting = [
+        one
+        for one in comparisons
+        if one.get("target", target) == target and one.get("source", source) == source
+    ]
+    return [one for one in fitting if one not in general] or general
 
 
 @recorded
-def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Own against other dictionaries, at each target's largest training size."""
-    claims, paper = [], _published(results)
-    for target, size, source, *loss in losses(results).itertuples(index=False):
-        text, region = "own ≈ other dictionary", SAME
-        if (target, source) == ("caltech101", "scenes15"):
-            text, region = "own > other dictionary", BETTER
-        elif (target, source) != ("scenes15", "caltech101"):
-            text += " (the paper's question, on other data)"
-        own, other = (paper.get((target, size, words), np.nan) for words in (target, source))
-        quantity = f"accuracy, own − {source} words, {size} per class"
-        facts: Any = about(target, source) | {"published": own - other, "same_data": True}
-        claims.append(Claim(text, Interval(*loss), quantity=quantity, **region, **facts))
+def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) -> pd.DataFrame:
+    """Own against other dictionaries, at each target's largest training size.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    comparisons : list of dict, optional
+        What is claimed, as in the notebook's cell of claims. By default it is the paper's claims.
+    """
+    claims = []
+    for rows in _cases(results, every_size=False):
+        target = rows.target.iloc[0]
+        for source in rows.source[rows.source != target].unique():
+            for comparison in _about(target, source, comparisons):
+                claims.append(_claim(rows, **{**comparison, "target": target, "source": source}))
     return study.judge(claims, "dictionaries and splits", "points")
 
 
@@ -61,46 +156,53 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy by training size and source, ± a 95% t interval over the dictionaries."""
     targets = _pooled(results).groupby("target", sort=False)
     rows = pd.concat(own.sort_values("n_train", kind="stable") for _, own in targets)
-    return accuracy_table(rows, _published(results), "dictionary")
+    headings = {"accuracy": "accuracy (%)", "mean_class_accuracy": "mean over classes (%)"}
+    means = study.mean_table(rows, _KEYS, headings, "dictionary", published=_published(results))
+    return means.assign(target=means.target.map(title)).rename(columns=_HEADINGS)
 
 
 @recorded
 def background_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy with and `without_background`, ± a 95% interval over dictionaries and splits."""
-    lines, cases = [], dict(list(_pooled(results).groupby(_KEYS)))
-    for (target, *key), rows in cases.items():
-        both = (gap(rows, None, m, "dictionary") for m in ("accuracy", "without_background"))
-        lines.append([title(target), *key, *map(study.plus_minus, both)])
-    columns = ["target", "training per class", "words from", "with the background (%)"]
-    found = pd.DataFrame(lines, columns=[*columns, "without it (%)"])
-    return beside(found, "without it (%)", _published(results).reindex(list(cases)))
+    """Accuracy with and without the background, ± a 95% interval over dictionaries and splits.
+
+    Parameters
+    ----------
+    results : DataFrame
+        Rows of the notebook's results, with a further column ``without_background``.
+    """
+    rows = _pooled(results).filter([*_KEYS, *_REPEATS, "accuracy", "without_background"])
+    with_it = repeats_by(rows, _KEYS, "accuracy", _REPEATS)
+    without_it = repeats_by(rows, _KEYS, "without_background", _REPEATS)
+    theirs = 100 * _published(results).set_index(_KEYS).accuracy
+    lines = []
+    for target, size, source in rows.set_index(_KEYS).index.unique().sort_values():
+        key = target, size, source
+        values = with_it[key].interval, without_it[key].interval, [theirs.get(key, np.nan)]
+        lines.append([title(target), size, source, *map(study.plus_minus, values)])
+    columns = [*_KEYS, "with the background (%)", "without it (%)", "published (%)"]
+    found = pd.DataFrame(lines, columns=columns).rename(columns=_HEADINGS)
+    return found.loc[:, (found != "").any()]
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Accuracy against training size with own and other words, and below it their difference."""
-    paper, gaps = _published(results).unstack("source"), losses(results, every_size=True)
+    gaps = losses(results, every_size=True)
     targets = list(_pooled(results).groupby("target", sort=False))
     panels = Panels(look, len(targets) * (2 if len(gaps) else 1), 2.0)
-    curves, differences = panels.axes[: len(targets)], panels.axes[len(targets) :]
-    series, ours, theirs = panels.series_of(results.source), {}, {}
-    for (target, rows), top, bottom in zip_longest(targets, curves, differences):
-        known = paper[paper.index.isin([target], "target")].droplevel("target")
-        known = known.loc[: rows.n_train.max()].dropna(axis=1, how="all")
-        for source in sorted(rows.source.unique(), key=target.__ne__):
+    upper, lower = panels.axes[: len(targets)], panels.axes[len(targets) :]
+    series = panels.series_of(results.source)
+    ours: dict = {}
+    theirs: dict = {}
+    for (target, rows), top, bottom in zip_longest(targets, upper, lower):
+        for source in sorted(rows.source.unique(), key=lambda name: name != target):
             accuracy = rows[rows.source == source].pivot_table("accuracy", "dictionary", "n_train")
             ours[f"words from {source}"] = panels.curve(top, 100 * accuracy, series[source])
             loss = gaps[(gaps.target == target) & (gaps.source == source)].sort_values("n_train")
             if len(loss):
                 style = look.series(series[source])
                 bottom.errorbar(loss.n_train, loss.estimate, loss.high - loss.estimate, **style)
-            if source in known:
-                line, whose = (
-                    ("--", "own words") if source == target else (":", "other, or the gap")
-                )
-                (theirs[f"published: {whose}"],) = top.plot(known[source], line, c="grey")
-                if len(loss):
-                    bottom.plot(known[target] - known[source], line, c="grey", label="published")
+        theirs |= _draw_published(rows, _published(results), top, bottom)
         top.set(ylabel="Accuracy (%)", title=panels.fit(f"Target: {title(target)}"))
         if bottom:
             bottom.axhline(0, color="grey", linewidth=0.8)
@@ -108,7 +210,24 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     for axes in panels.axes:
         axes.set_xlabel("Training images per class")
         axes.locator_params("x", integer=True)
-    for alike in filter(None, [curves, differences]):
-        panels.share("y", alike)
+    for row_of_panels in filter(None, [upper, lower]):
+        panels.share("y", row_of_panels)
     panels.legend(ours | theirs)
     return panels.figure
+
+
+def _draw_published(
+    rows: pd.DataFrame, published: pd.DataFrame, top: Axes, bottom: Axes | None
+) -> dict[str, object]:
+    """The paper's curves for one target's `rows`. Returns their entries for the legend."""
+    target, sources = rows.target.iloc[0], set(rows.source)
+    known = published[(published.target == target) & (published.n_train <= rows.n_train.max())]
+    accuracy = 100 * known.pivot(index="n_train", columns="source", values="accuracy")
+    legend: dict[str, object] = {}
+    if target in accuracy and target in sources:
+        (legend["published: own words"],) = top.plot(accuracy[target], "--", c="grey")
+    for source in sources.intersection(accuracy) - {target}:
+        (legend["published: other, or the gap"],) = top.plot(accuracy[source], ":", c="grey")
+        if bottom and target in sources:
+            bottom.plot(accuracy[target] - accuracy[source], ":", c="grey", label="published")
+    return legend

@@ -1,75 +1,114 @@
 """When does a dictionary fail to travel, and does its coverage foretell it?"""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 import bowlab.study as study
-from bowlab.experiments._shared import BETTER, about, gap, means, rank_correlation
 from bowlab.experiments.cross_dataset import losses
-from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
+from bowlab.study import Claim, Interval, Look, Panels, recorded, repeats_by, styled, title
 
 __all__ = ["coverage_figure", "figure", "plane_figure", "table", "verdicts"]
 
 _KEYS = ["target", "n_train", "source"]
+_REPEATS = ["dictionary", "run"]
 _COVERAGE = {"excess_error": "Excess quantisation error (%)", "words_used": "Words used (%)"}
+# The words, the measure of coverage that is ranked against the loss, and the ends of the region.
+_RANK_CLAIMS = [
+    ("more quantisation error, more loss", "excess_error", 0, np.inf),
+    ("fewer words used, more loss", "words_used", -np.inf, 0),
+]
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
     """A target that has a `chance` has unequal classes, so its accuracy is the mean over them."""
-    rows = study.pool_seeds(results, _KEYS, ["dictionary", "run"])
+    rows = study.pool_seeds(results, _KEYS, _REPEATS)
     if "chance" not in rows or rows.chance.isna().all():
         return rows.assign(chance=np.nan)
-    return rows.assign(accuracy=rows.accuracy.where(rows.chance.isna(), rows.mean_class_accuracy))
+    columns = rows.filter(["accuracy", "accuracy_resamples"])
+    is_pooled = rows.chance.isna()
+    chosen = {name: rows[name].where(is_pooled, rows[f"mean_class_{name}"]) for name in columns}
+    return rows.assign(**chosen)
 
 
-def _by_dictionary(results: pd.DataFrame) -> pd.DataFrame:
-    """Each foreign dictionary's coverage and `loss`, at the largest training size."""
+def _at_largest_size(results: pd.DataFrame) -> pd.DataFrame:
     rows = _pooled(results)
-    rows = rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
-    groups = rows.groupby(["dictionary", "target", "source"], as_index=False, sort=False)
-    each = groups[["accuracy", *_COVERAGE]].mean()
-    own = each[each.source == each.target].set_index(["dictionary", "target"]).accuracy
-    each["loss"] = each.join(own.rename("own"), on=["dictionary", "target"]).own - each.accuracy
-    return each[each.source != each.target].set_index("dictionary")
+    return rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
+
+
+def _claims_on_chance(rows: pd.DataFrame) -> Iterator[Claim]:
+    """For each target with unequal classes, whether its own words have anything to lose."""
+    for target, own in rows.query("source == target and chance > 0").groupby("target", sort=False):
+        accuracy = repeats_by(own, "source", "accuracy", _REPEATS)[target]
+        yield Claim(
+            "own words beat chance by over 10 points",
+            accuracy - 100 * own.chance.iloc[0],
+            above=10,
+            dataset=title(target),
+            quantity="mean class accuracy, own words − chance",
+            withheld=study.demo_verdict(target),
+        )
+
+
+def _claims_on_losses(rows: pd.DataFrame) -> Iterator[Claim]:
+    for target, size, source, *loss in losses(rows).itertuples(index=False):
+        is_unequal = rows.chance[rows.target == target].any()
+        measure = "mean class accuracy" if is_unequal else "accuracy"
+        yield Claim(
+            "loses over 1 point",
+            Interval(*loss),
+            above=1,
+            dataset=title(target),
+            quantity=f"{measure}, own − {source} words, {size} per class",
+            withheld=study.demo_verdict(target, source),
+        )
+
+
+def _claims_on_coverage(rows: pd.DataFrame) -> Iterator[Claim]:
+    """For one target's rows, whether coverage ranks the foreign sources as their losses do."""
+    target = rows.target.iloc[0]
+
+    def per_dictionary(measure: str) -> dict:
+        by_source = repeats_by(rows, "source", measure, _REPEATS)
+        return {source: repeats.per("dictionary") for source, repeats in by_source.items()}
+
+    accuracy = per_dictionary("accuracy")
+    own = accuracy.pop(target)
+    # Noise is no collection that anyone would use, so it must not decide the claim.
+    scopes = {"all sources": list(accuracy), "no noise": [s for s in accuracy if s != "noise"]}
+    for scope, sources in scopes.items():
+        lost = {source: own - accuracy[source] for source in sources}
+        for text, measure, above, below in _RANK_CLAIMS if len(sources) > 2 else []:
+            yield Claim(
+                text,
+                study.rank_correlation(lost, per_dictionary(measure)),
+                above=above,
+                below=below,
+                dataset=title(target),
+                quantity=f"rank correlation of {measure} with loss, {scope}",
+                unit="rank correlation",
+                withheld=study.demo_verdict(target, *sources),
+                primary=scope == "no noise",
+            )
 
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Which foreign words cost more than a point, and on each target whether coverage says so."""
-    claims, pooled = [], _pooled(results)
-    unable: dict[Any, Any] = {}
-    for target, own in pooled.query("source == target and chance > 0").groupby(
-        "target", sort=False
-    ):
-        own = own[own.n_train == own.n_train.max()]
-        lead = gap(own.assign(lead=own.accuracy - own.chance), None, "lead", "dictionary")
-        facts: Any = about(target) | {"quantity": "mean class accuracy, own words − chance"}
-        claims.append(Claim("own words beat chance by over 10 points", lead, above=10, **facts))
-        if claims[-1].verdict in ("not supported", "inconclusive"):
-            unable[target] = {"withheld": "cannot decide: near chance"}
-    for target, size, source, *loss in losses(pooled).itertuples(index=False):
-        of_classes = "mean class " * bool(pooled.chance[pooled.target == target].any())
-        quantity = f"{of_classes}accuracy, own − {source} words, {size} per class"
-        facts = about(target, source) | {"quantity": quantity} | unable.get(target, {})
-        claims.append(Claim("loses over 1 point", Interval(*loss), above=1, **facts))
-    tests = [
-        ("more quantisation error, more loss", "excess_error", BETTER),
-        ("fewer words used, more loss", "words_used", {"below": 0}),
-    ]
-    for target, foreign in _by_dictionary(results).groupby("target", sort=False):
-        # Noise is no collection that anyone would use, so it must not decide the claim.
-        scopes = {"all sources": foreign, "no noise": foreign.query("source != 'noise'")}
-        for (scope, rows), (text, measure, region) in product(scopes.items(), tests):
-            if rows.source.nunique() > 2:
-                ranks = rank_correlation(rows[["loss", measure]])
-                quantity = f"rank correlation of {measure} with loss, {scope}"
-                facts = about(target, *rows.source) | {"primary": scope == "no noise"}
-                facts |= {"unit": "rank correlation"} | unable.get(target, {})
-                claims.append(Claim(text, ranks, quantity=quantity, **region, **facts))
+    rows = _at_largest_size(results)
+    claims = list(_claims_on_chance(rows))
+    near_chance = {c.dataset for c in claims if c.verdict in ("not supported", "inconclusive")}
+    on_words = list(_claims_on_losses(rows))
+    for _, own in rows.groupby("target", sort=False):
+        on_words += _claims_on_coverage(own)
+    for claim in on_words:
+        if claim.dataset in near_chance:
+            claim = replace(claim, withheld="cannot decide: near chance")
+        claims.append(claim)
     varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
     return study.judge(claims, varies, "points")
 
@@ -77,35 +116,40 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
     """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
-    headings = {name: f"{name.replace('_', ' ')} (%)" for name in ("accuracy", *_COVERAGE)}
     rows = _pooled(results)
-    found = means(rows, _KEYS, headings, "dictionary")
+    headings = {name: f"{name.replace('_', ' ')} (%)" for name in ("accuracy", *_COVERAGE)}
+    means = study.mean_table(rows, _KEYS, headings, "dictionary")
     if rows.chance.any():
-        chance = 100 * rows.groupby(_KEYS, sort=False).chance.first()
-        found.insert(4, "chance (%)", [study.plus_minus([value]) for value in chance])
-    return found
+        chances = 100 * rows.groupby(_KEYS, sort=False).chance.first()
+        means.insert(4, "chance (%)", [study.plus_minus([chance]) for chance in chances])
+    means["target"] = means.target.map(title)
+    return means.rename(columns={"n_train": "training per class", "source": "words from"})
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """The accuracy that each target loses with each source's words, ± its 95% interval."""
-    gaps = losses(rows := _pooled(results))
-    half = (gaps.high - gaps.estimate).map(lambda h: "" if np.isnan(h) else f"\n± {h:.1f}")
-    gaps["text"] = gaps.estimate.map("{:+z.1f}".format).str.replace("-", "−") + half
-    order = {"index": results.source.unique(), "columns": results.target.unique()}
-    shade, text = (
-        gaps.pivot(index="source", columns="target", values=column).reindex(**order).fillna(own)
-        for column, own in [("estimate", 0), ("text", "own")]
-    )
+    """The accuracy that each target loses with each source's words, ± half its 95% interval."""
+    rows = _at_largest_size(results)
+    gaps = losses(rows)
+    halves = (gaps.high - gaps.estimate).map(lambda h: "" if np.isnan(h) else f"\n± {h:.1f}")
+    gaps["text"] = gaps.estimate.map("{:+z.1f}".format).str.replace("-", "−") + halves
+
+    def by_source_and_target(column: str, for_own_words: float | str) -> pd.DataFrame:
+        cells = gaps.pivot(index="source", columns="target", values=column)
+        ordered = cells.reindex(index=results.source.unique(), columns=results.target.unique())
+        return ordered.fillna(for_own_words)
+
+    shades, text = by_source_and_target("estimate", 0), by_source_and_target("text", "own")
     for target, own in rows.query("source == target and chance > 0").groupby("target"):
-        own = own[own.n_train == own.n_train.max()]
         text.loc[target, target] = f"own\n{own.accuracy.mean():.0%}"
-        shade = shade.rename(columns={target: f"{title(target)} (chance {own.chance.max():.0%})"})
-    panels = Panels(look, 1, 0.9 + 0.42 * len(shade), least_width=1.5 + 0.6 * shade.shape[1])
-    (axes,), reach = panels.axes, max(5, gaps.estimate.abs().max())
+        shades = shades.rename(columns={target: f"{title(target)} (chance {own.chance.max():.0%})"})
+
+    panels = Panels(look, 1, 0.9 + 0.42 * len(shades), least_width=1.5 + 0.6 * shades.shape[1])
+    (axes,) = panels.axes
+    reach = max(5, gaps.estimate.abs().max())
     # In print, a gain can only be paler than no change.
-    shades: Any = {} if look.greyscale else {"vmin": -reach, "cmap": "RdBu_r"}
-    shading = panels.heatmap(axes, shade.rename(index=title), text, 0.9, vmax=reach, **shades)
+    scale: dict = {} if look.greyscale else {"vmin": -reach, "cmap": "RdBu_r"}
+    shading = panels.heatmap(axes, shades.rename(index=title), text, 0.9, vmax=reach, **scale)
     place = "top" if look.width < 5 else "right"
     panels.figure.colorbar(shading, label="Accuracy lost (points)", location=place)
     for label in axes.get_xticklabels():
@@ -116,10 +160,14 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 
 @styled
 def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Each `source`'s words at `x`, `y` in one plane, over everyone's in grey."""
+    """Each source's words in one plane, over all the words in grey.
+
+    The `results` have a row for each word, with the columns ``source``, ``x`` and ``y``.
+    """
     if "folder" in results:  # each seed has a plane of its own, so the first must do
         results = results[results.folder == results.folder.iloc[0]]
-    sources, series = results.groupby("source", sort=False), Panels.series_of(results.source)
+    sources = results.groupby("source", sort=False)
+    series = Panels.series_of(results.source)
     panels = Panels(look, len(sources), 1.9, least_width=1.6 if look.width < 5 else 2.2)
     for index, (axes, (source, words)) in enumerate(zip(panels.axes, sources, strict=True)):
         for dots, colour in [(results, "#c8c8c8"), (words, look.series(series[source])["color"])]:
@@ -135,12 +183,14 @@ def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
 @styled
 def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
     """The accuracy lost against two measures of coverage. Colour and marker name the source."""
-    coverage = _by_dictionary(results).groupby(["target", "source"])[list(_COVERAGE)].mean()
-    gaps, legend = losses(_pooled(results)).join(coverage, on=["target", "source"]), {}
+    rows = _at_largest_size(results)
+    coverage = rows.groupby(["target", "source"])[list(_COVERAGE)].mean()
+    gaps = losses(rows).join(coverage, on=["target", "source"])
     cases = list(product(gaps.groupby("target", sort=False), _COVERAGE))
     height = np.clip(14 / len(cases), 1.1, 2.0)  # so that six targets fit on a page
     panels = Panels(look, len(cases), height, least_width=1.2, columns=len(_COVERAGE))
     series = panels.series_of(results.source)
+    legend = {}
     panels.share("y")
     for column in range(len(_COVERAGE)):
         panels.share("x", panels.axes[column :: len(_COVERAGE)])

@@ -1,12 +1,14 @@
 """How far do visual words go? Recipes are compared in validation, and the winners tested."""
 
+from collections.abc import Hashable
+
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 import bowlab.study as study
-from bowlab.experiments._shared import BETTER, SAME, about
-from bowlab.study import Claim, Look, Panels, recorded, styled, title
+from bowlab.study import Claim, Look, Panels, Repeats, recorded, repeats_by, styled, title
 
 __all__ = ["best_table", "figure", "steps_table", "table", "time_figure", "verdicts"]
 
@@ -19,26 +21,36 @@ def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
     return study.pool_seeds(rows, ["dataset", "source", compared])
 
 
-def _gains(rows: pd.DataFrame) -> pd.DataFrame:
-    """Over the paper's recipe or, if that was renamed, over the first."""
-    baseline = PAPER if PAPER in set(rows.recipe) else rows.recipe.iloc[0]
-    return study.paired_differences(rows, "recipe", SCORE, baseline)
+def _gains(rows: pd.DataFrame) -> dict[Hashable, Repeats]:
+    """Each recipe's gain over the paper's recipe or, if that was renamed, over the first."""
+    scores = repeats_by(rows, "recipe", SCORE)
+    baseline = scores.pop(PAPER if PAPER in scores else rows.recipe.iloc[0])
+    return {recipe: score - baseline for recipe, score in scores.items()}
 
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """On test images: the chosen recipe against the paper's, and own against other words."""
+    """On test images, the chosen recipe against the paper's, and own against other words."""
     claims = []
     for dataset, rows in _stage(results, "test").groupby("dataset", sort=False):
-        score = 100 * study.side_by_side(rows, ["family", "source"], SCORE)
+        score = repeats_by(rows, ["family", "source"], SCORE)
         gain = score["chosen", dataset] - score[PAPER, dataset]
-        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", BETTER)]
-        for family, source in score.columns[score.columns.get_level_values(1) != dataset]:
-            gap = score[family, dataset] - score[family, source]
-            cases.append(("own ≈ other words", gap, f"own − {source}, {family} recipe", SAME))
-        for text, values, what, region in cases:
-            quantity, facts = f"mean class accuracy, {what}", about(dataset, *rows.source)
-            claims.append(Claim(text, values, quantity=quantity, **region, **facts))
+        cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", 0, np.inf)]
+        foreign = rows.loc[rows.source != dataset, ["family", "source"]].drop_duplicates()
+        for family, source in foreign.itertuples(index=False):
+            loss = score[family, dataset] - score[family, source]
+            cases.append(("own ≈ other words", loss, f"own − {source}, {family} recipe", -1, 1))
+        for text, difference, compared, above, below in cases:
+            claim = Claim(
+                text,
+                difference,
+                above=above,
+                below=below,
+                dataset=title(dataset),
+                quantity=f"mean class accuracy, {compared}",
+                withheld=study.demo_verdict(dataset, *rows.source),
+            )
+            claims.append(claim)
     varies = "splits, each with new codebooks and its own choice of recipe"
     return study.judge(claims, varies, "points")
 
@@ -48,7 +60,7 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
     """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
-        gains = _gains(rows).apply(study.plus_minus)
+        gains = {recipe: study.plus_minus(gain.interval) for recipe, gain in _gains(rows).items()}
         for recipe, own in rows.groupby("recipe", sort=False):
             cells = study.plus_minus(100 * own[SCORE]), gains.get(recipe, "")
             lines.append([title(dataset), recipe, *cells, f"{own.seconds.mean():.1f}"])
@@ -58,13 +70,14 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def steps_table(results: pd.DataFrame) -> pd.DataFrame:
-    """In validation, what each recipe gains over the one that it `builds_on`, from the first up."""
+    """In validation, what each recipe gains over the one that it builds on, from the first up."""
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
         score = 100 * study.side_by_side(rows, "recipe", SCORE)
         steps = rows[rows.builds_on.isin(score.columns)]
         following = dict(zip(steps.builds_on, steps.recipe, strict=True))
-        for below in [name for name in following if name not in following.values()]:
+        bottom_steps = [name for name in following if name not in following.values()]
+        for below in bottom_steps:
             while recipe := following.pop(below, None):
                 measured = score[recipe] - score[below], score[recipe]
                 lines.append([title(dataset), recipe, below, *map(study.plus_minus, measured)])
@@ -76,12 +89,12 @@ def steps_table(results: pd.DataFrame) -> pd.DataFrame:
 @recorded
 def best_table(results: pd.DataFrame) -> pd.DataFrame:
     """On test images: the paper's recipe, and the ones that validation chose in each split."""
-    rows, tested = [], _stage(results, "test")
+    tested = _stage(results, "test")
+    rows = []
     for (dataset, _, source), runs in tested.groupby(["dataset", "family", "source"], sort=False):
-        chosen = runs.recipe.value_counts()
-        names = ", ".join(
-            f"{n} ({k} of {len(runs)})" if len(chosen) > 1 else n for n, k in chosen.items()
-        )
+        counts = runs.recipe.value_counts()
+        tallies = [f"{recipe} ({count} of {len(runs)})" for recipe, count in counts.items()]
+        names = ", ".join(tallies) if len(counts) > 1 else counts.index[0]
         score = study.plus_minus(100 * runs[SCORE])
         rows.append([title(dataset), runs.n_train.max(), names, source, score])
     columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
@@ -102,15 +115,16 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 @styled
 def time_figure(results: pd.DataFrame, look: Look) -> Figure:
     """Validation accuracy against training time. The line joins recipes that none beats in both."""
-    datasets, legend = _stage(results, "validation").groupby("dataset", sort=False), {}
+    datasets = _stage(results, "validation").groupby("dataset", sort=False)
+    legend = {}
     panels = Panels(look, len(datasets), 0.8 + 0.125 * results.recipe.nunique(), least_width=3.3)
     for axes, (dataset, rows) in zip(panels.axes, datasets, strict=True):
         recipes = rows.groupby("recipe", sort=False).agg({"family": "first", "seconds": "mean"})
         recipes["score"], half = panels.spread(100 * study.side_by_side(rows, "recipe", SCORE))
         axes.vlines(recipes.seconds, recipes.score - half, recipes.score + half, "#222222", lw=0.6)
         for index, (family, kin) in enumerate(recipes.groupby("family", sort=False)):
-            style, above = look.series(index), 4 if index else 5
-            (legend[family],) = axes.plot(kin.seconds, kin.score, ls="", zorder=above, **style)
+            (legend[family],) = axes.plot(kin.seconds, kin.score, ls="", **look.series(index))
+            legend[family].set_zorder(4 if index else 5)  # the paper's recipe is on top
         panels.name_points(axes, recipes.index, recipes.seconds, recipes.score)
         by_time = recipes.sort_values("seconds")
         axes.step(by_time.seconds, by_time.score.cummax(), where="post", color="grey")

@@ -1,24 +1,76 @@
 """Do several codebooks beat one? The ensemble paper's Tables 1 and 2."""
 
+import warnings
+from collections.abc import Sequence
 from itertools import product
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+import bowlab
 import bowlab.study as study
-from bowlab.experiments._shared import F1, RUNS, about, beside, means
-from bowlab.study import Claim, Look, Panels, recorded, styled, title
+from bowlab.study import Claim, Look, Panels, recorded, repeats_by, styled, title
 
 __all__ = ["claims", "figure", "images_table", "table", "verdicts"]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
-SINGLE, PRIOR, RANDOM, SPLIT = "Single codebook", "Frequencies alone", "Random, mean", "Split, mean"
+SINGLE, PRIOR, RANDOM = "Single codebook", "Frequencies alone", "Random, mean"
 _RULES = {"dsc_mean": "DSC mean", "dsc_majority": "DSC majority"}
+_F1 = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
+
+
+class Comparison(TypedDict):
+    """A claim that each `first` method, less each `second`, lies in a region."""
+
+    text: str
+    first: str | list[str]  # as `table` names them, or "each fusion"
+    second: str | list[str]
+    measures: list[str]
+    above: NotRequired[float]
+    below: NotRequired[float]
+    size: NotRequired[str]  # it is judged only on a "large" or a "small" training set
+    note: NotRequired[str]
+
+
+CLAIMS: list[Comparison] = [
+    {
+        "text": "fusion > single codebook",
+        "first": "each fusion",
+        "second": SINGLE,
+        "measures": ["f1_micro", "f1_macro"],
+        "above": 0,
+    },
+    {
+        "text": "mean rule > DSC",
+        "first": "Split, mean",
+        "second": ["Split, DSC mean", "Split, DSC majority"],
+        "measures": ["f1_micro", "f1_macro"],
+        "above": 0,
+        "note": "not claimed in the paper's text",
+    },
+    {
+        "text": "on a large set, Random > Split",
+        "first": RANDOM,
+        "second": "Split, mean",
+        "measures": ["f1_micro", "f1_macro"],
+        "above": 0,
+        "size": "large",
+    },
+    {
+        "text": "on a small set, Split > Random",
+        "first": "Split, mean",
+        "second": RANDOM,
+        "measures": ["f1_macro"],
+        "above": 0,
+        "size": "small",
+    },
+]
 
 
 def _named(results: pd.DataFrame) -> pd.DataFrame:
-    """With a `method` for each sampling and rule, whatever those are."""
+    """The rows, with a column `method` that names each one's sampling and rule."""
     rows = study.pool_seeds(results, ["dataset", "sampling", "rule"])
     usual = {("random", "single"): SINGLE, ("none", "prior"): PRIOR}
     methods = [
@@ -29,93 +81,154 @@ def _named(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _published(dataset: str, results: pd.DataFrame) -> pd.DataFrame:
-    return 100 * _named(study.published_f1(dataset, results)).set_index("method")[list(F1)]
+    """The paper's F1 as fractions, with a row for each method."""
+    return _named(study.published_f1(dataset, results)).set_index("method")[list(_F1)]
 
 
-def claims(results: pd.DataFrame) -> list[Claim]:
-    """Those that each dataset can test: of the two about size, only the one for its own."""
+def _methods(wanted: str | list[str], rows: pd.DataFrame, text: str) -> list[str]:
+    """Those of a claim's methods that the rows have."""
+    present = list(rows.method.unique())
+    if wanted == "each fusion":
+        fusions = [method for method in present if method not in (SINGLE, PRIOR)]
+        return sorted(fusions, key=lambda method: method != RANDOM)  # which is then the primary
+    names = [wanted] if isinstance(wanted, str) else wanted
+    for name in names:
+        if name not in present:
+            message = f"“{text}” is not judged for “{name}”. The methods are: {'; '.join(present)}."
+            warnings.warn(message, bowlab.InputWarning, stacklevel=2)
+    return [name for name in names if name in present]
+
+
+def _claims_on(
+    rows: pd.DataFrame,
+    *,
+    text: str,
+    first: str | list[str],
+    second: str | list[str],
+    measures: list[str],
+    above: float = -np.inf,
+    below: float = np.inf,
+    size: str = "",
+    note: str = "",
+) -> list[Claim]:
+    """One `Comparison` on one dataset's rows."""
+    if size not in ("", "large", "small"):
+        raise bowlab.InputError(f'The size in “{text}” must be "large" or "small", not {size!r}.')
+    is_large = rows.n_train.min() >= LARGE_SET
+    if size and is_large != (size == "large"):
+        return []
+    dataset = rows.dataset.iloc[0]
+    papers_data = set(study.published_f1(dataset).dataset)
+    # The paper's values on its large set say nothing of a small one, nor the other way round.
+    is_other_size = bool(size) and is_large != ("imageclef2012" in papers_data)
+    theirs = {} if is_other_size else (100 * _published(dataset, rows)).to_dict()
+    pairs = list(product(_methods(first, rows, text), _methods(second, rows, text)))
+
     found = []
-    for dataset, rows in _named(results).groupby("dataset", sort=False):
-        fusions = [method for method in rows.method.unique() if method not in (SINGLE, PRIOR)]
-        dynamic = [f"Split, {rule}" for rule in _RULES.values()]
-        tests = [("fusion > single codebook", f, SINGLE, m) for m in F1 for f in fusions]
-        tests += [("mean rule > DSC", SPLIT, rule, m) for m in F1 for rule in dynamic]
-        if is_large := rows.n_train.min() >= LARGE_SET:
-            tests += [("on a large set, Random > Split", RANDOM, SPLIT, m) for m in F1]
-        else:
-            tests += [("on a small set, Split > Random", SPLIT, RANDOM, "f1_macro")]
-        theirs, papers_data = _published(dataset, results), set(study.published_f1(dataset).dataset)
-        for text, a, b, measure in tests:
-            # The paper's values on its large set say nothing of a small one, nor the other way.
-            is_other_size = " set, " in text and is_large != ("imageclef2012" in papers_data)
-            known = {} if is_other_size else theirs[measure].to_dict()
-            ours = 100 * study.side_by_side(rows, "method", measure)
-            if a in ours and b in ours:
-                claim = Claim(
-                    text,
-                    ours[a] - ours[b],
-                    above=0,
-                    quantity=f"{F1[measure]}: {a} − {b}",
-                    published=known.get(a, np.nan) - known.get(b, np.nan),
-                    same_data=dataset in papers_data,
-                    note="not claimed in the paper's text" if b in dynamic else "",
-                    primary=(a, b, measure) == (RANDOM, SINGLE, "f1_micro"),
-                    **about(dataset, ensemble_study=True),
-                )
-                found.append(claim)
+    for measure in measures:
+        ours, known = repeats_by(rows, "method", measure), theirs.get(measure, {})
+        for one, other in pairs:
+            claim = Claim(
+                text,
+                ours[one] - ours[other],
+                above=above,
+                below=below,
+                dataset=title(dataset, ensemble_study=True),
+                quantity=f"{_F1.get(measure, measure)}: {one} − {other}",
+                published=known.get(one, np.nan) - known.get(other, np.nan),
+                same_data=dataset in papers_data,
+                withheld=study.demo_verdict(dataset),
+                note=note,
+            )
+            found.append(claim)
+    return found
+
+
+def claims(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) -> list[Claim]:
+    """The claims that each dataset can test, before they are judged.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    comparisons : list of dict, optional
+        What is claimed, as in the notebook's cell of claims. By default it is the paper's claims.
+    """
+    found = []
+    for _, rows in _named(results).groupby("dataset", sort=False):
+        for comparison in comparisons:
+            found += _claims_on(rows, **comparison)
     return found
 
 
 @recorded
-def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Fusion against single codebooks, Random against Split, and the mean rule against DSC."""
-    return study.judge(claims(results), RUNS, "points")
+def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) -> pd.DataFrame:
+    """Fusion against single codebooks, Random against Split, and the mean rule against DSC.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    comparisons : list of dict, optional
+        What is claimed, as in the notebook's cell of claims. By default it is the paper's claims.
+    """
+    varies = "runs, each with new codebooks, folds and any split that is not given"
+    return study.judge(claims(results, comparisons), varies, "points")
 
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
     """F1 ± a 95% t interval over the runs, beside the paper's own values."""
-    headings = {measure: f"{name} (%)" for measure, name in F1.items()}
-    rows, keys = _named(results), ["dataset", "method"]
-    theirs = pd.concat({name: _published(name, results) for name in rows.dataset.unique()})
-    known = theirs.reindex(rows.set_index(keys).index.unique())
-    found = means(rows, keys, headings, "run", digits=2)
-    for measure, heading in headings.items():
-        found = beside(found, heading, known[measure], heading, digits=2)
-    return found
+    rows = _named(results)
+    theirs = {name: _published(name, results) for name in rows.dataset.unique()}
+    published = pd.concat(theirs, names=["dataset"]).reset_index()
+    headings = {measure: f"{name} (%)" for measure, name in _F1.items()}
+    means = study.mean_table(rows, ["dataset", "method"], headings, digits=2, published=published)
+    return means.assign(dataset=[title(name, ensemble_study=True) for name in means.dataset])
 
 
 @recorded
 def images_table(results: pd.DataFrame) -> pd.DataFrame:
-    """The headline `gain` with both intervals. `resample` 0 is the images as they are."""
-    rows, pooled = [], study.pool_seeds(results, ["dataset", "resample"])
-    for dataset, own in pooled.groupby("dataset", sort=False):
-        gains = 100 * own.pivot(index="run", columns="resample", values="gain")
+    """The headline gain, with an interval over the runs and one over the test images too.
+
+    Parameters
+    ----------
+    results : DataFrame
+        A ``gain`` for each ``dataset``, ``run`` and ``resample``, as release 0.3 saved them.
+        Resample 0 is the images as they are.
+    """
+    lines = []
+    pooled = study.pool_seeds(results, ["dataset", "resample"])
+    for dataset, rows in pooled.groupby("dataset", sort=False):
+        gains = 100 * rows.pivot(index="run", columns="resample", values="gain")
         intervals = {
             "runs": study.t_interval(gains[0]),
             "runs and test images": study.resampled_interval(gains[0], gains.drop(columns=0)),
         }
         for varies, interval in intervals.items():
-            estimate, low, high = (f"{v:+.2f}".replace("-", "−") for v in interval)
+            estimate, low, high = (f"{value:+.2f}".replace("-", "−") for value in interval)
             ends = "no interval" if np.isnan(interval.low) else f"{low} to {high}"
-            rows.append([title(dataset, True), varies, f"{estimate} ({ends})"])
-    return pd.DataFrame(rows, columns=["dataset", "what varies", "gain (points, 95% interval)"])
+            lines.append([title(dataset, ensemble_study=True), varies, f"{estimate} ({ends})"])
+    return pd.DataFrame(lines, columns=["dataset", "what varies", "gain (points, 95% interval)"])
 
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """Each fusion's gain over the average single codebook, paired by run."""
-    rows = _named(results).query("method != @PRIOR")
-    cases, legend = list(product(rows.groupby("dataset", sort=False), F1)), {}
-    panels = Panels(look, len(cases), 0.85 + 0.2 * rows.method.nunique())
+    methods = _named(results).query("method != @PRIOR")
+    cases = list(product(methods.groupby("dataset", sort=False), _F1))
+    panels = Panels(look, len(cases), 0.85 + 0.2 * methods.method.nunique())
     panels.share("x")
-    for axes, ((dataset, own), measure) in zip(panels.axes, cases, strict=True):
-        gains = study.paired_differences(own, "method", measure, SINGLE)
-        labels = f"Gain in {F1[measure]} (points)", title(dataset, True)
-        legend["ours, with a 95% interval"] = panels.forest(axes, gains, *labels)
-        if len(theirs := _published(dataset, results)[measure]):
-            known, places = theirs.reindex(gains.columns) - theirs[SINGLE], range(gains.shape[1])
-            (marks,) = axes.plot(known, np.add(places, 0.3), "x", color="#222222")
+    legend: dict = {}
+    for axes, ((dataset, rows), measure) in zip(panels.axes, cases, strict=True):
+        f1 = repeats_by(rows, "method", measure)
+        gains = {method: own - f1[SINGLE] for method, own in f1.items() if method != SINGLE}
+        label, heading = f"Gain in {_F1[measure]} (points)", title(dataset, ensemble_study=True)
+        legend["ours, with a 95% interval"] = panels.forest(axes, gains, label, heading)
+        theirs = 100 * _published(dataset, results)[measure]
+        if len(theirs):
+            their_gains = theirs.reindex(list(gains)) - theirs[SINGLE]
+            (marks,) = axes.plot(their_gains, np.arange(len(gains)) + 0.3, "x", color="#222222")
             legend["published, on the paper's data"] = marks
     panels.legend(legend)
     return panels.figure

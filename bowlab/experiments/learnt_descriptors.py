@@ -5,100 +5,119 @@ repeat for each `dictionary`. Comparisons pair the dictionaries of the same numb
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import count, product
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import bowlab.study as study
-from bowlab.experiments._shared import BETTER, SAME, about, gap, rank_correlation
-from bowlab.study import Claim, Interval, Look, Panels, recorded, styled, title
+from bowlab.study import Claim, Interval, Look, Panels, Repeats, recorded, repeats_by, styled, title
 
 __all__ = ["controls_figure", "ensemble_figure", "figure", "table", "verdicts"]
 
 MEASURES = {"accuracy": "accuracy", "mean_average_precision": "retrieval mAP"}
 _KEYS = ["target", "experiment", "descriptor", "method", "source"]
-_Marks = dict[tuple[str, str], Interval]  # by row of a panel, and series
+_REPEATS = ["dictionary", "run"]
+_Marks = dict[tuple[str, str], Interval]  # by the row of a panel, and the series
 
 
-def _targets(results: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
-    rows = study.pool_seeds(results, _KEYS, ["dictionary", "run"])
-    return list(rows.groupby("target", sort=False))
+def _targets(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    return list(study.pool_seeds(results, _KEYS, _REPEATS).groupby("target", sort=False))
 
 
-def _by(rows: pd.DataFrame, *columns: str) -> dict[Any, pd.DataFrame]:
+def _by(rows: pd.DataFrame, *columns: str) -> dict[tuple[str, ...], pd.DataFrame]:
     return dict(list(rows.groupby(list(columns), sort=False)))
 
 
-def _interval(rows: pd.DataFrame, measure: str, less: pd.DataFrame | None = None) -> Interval:
-    """In points, averaged over any sources. Retrieval trains nothing, so it has no splits."""
-    if measure == "accuracy":
-        return gap(rows, less, measure, "dictionary")
-    other = 0 if less is None else less.groupby("dictionary")[measure].mean()
-    return study.t_interval(100 * (rows.groupby("dictionary")[measure].mean() - other))
+def _points(rows: pd.DataFrame, measure: str) -> Repeats:
+    """One method's measure, averaged over its sources of words."""
+    first, *others = repeats_by(rows, "source", measure, _REPEATS).values()
+    mean = sum(others, start=first) / (1 + len(others))
+    # Retrieval trains nothing, so it is the same for each draw of the training images.
+    return mean if measure == "accuracy" else mean.per("dictionary")
 
 
 def _own_and_foreign(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """For each descriptor and kind of bag: its name, and its rows with own and foreign words."""
     for key, case in _by(rows[rows.experiment == "words"], "descriptor", "method").items():
-        if not (is_own := case.source == case.target).all():
+        is_own = case.source == case.target
+        if not is_own.all():
             yield ", ".join(key), case[is_own], case[~is_own]
 
 
-def _ensemble_gains(rows: pd.DataFrame) -> dict[str, Interval]:
-    """Over the first of the ensembles, which is the one large codebook."""
-    (_, large), *others = _by(rows[rows.experiment == "ensemble"], "method").items()
-    return {name: _interval(own, "accuracy", large) for (name,), own in others}
+def _ensemble_gains(rows: pd.DataFrame) -> dict[str, Repeats]:
+    """Each ensemble's gain over the first, which is the one large codebook."""
+    accuracy = repeats_by(rows[rows.experiment == "ensemble"], "method", "accuracy", _REPEATS)
+    large = accuracy.pop(next(iter(accuracy)))
+    return {str(name): own - large for name, own in accuracy.items()}
 
 
-def _agreement(rows: pd.DataFrame) -> Interval | None:
-    """Over foreign words of every kind, the rank correlation of the two measures' losses."""
-    words = rows[rows.experiment == "words"]
-    means = words.groupby(["source", "dictionary", "descriptor", "method"])[list(MEASURES)].mean()
-    target = rows.target.iloc[0]
-    lost = means.loc[target] - means.drop(index=target)
-    return rank_correlation(lost) if len(lost) >= 3 * words.dictionary.nunique() else None
+def _foreign_losses(rows: pd.DataFrame, measure: str) -> dict[tuple[str, str], Repeats]:
+    """What each kind of bag loses with each foreign source's words."""
+    losses = {}
+    for name, own, foreign in _own_and_foreign(rows):
+        with_own = _points(own, measure)
+        for source, with_foreign in repeats_by(foreign, "source", measure, _REPEATS).items():
+            if measure != "accuracy":
+                with_foreign = with_foreign.per("dictionary")
+            losses[name, str(source)] = with_own - with_foreign
+    return losses
 
 
-def _claims(rows: pd.DataFrame) -> Iterator[tuple[str, Interval, str, dict[str, Any]]]:
-    first, last = rows[rows.experiment == "words"].descriptor.iloc[[0, -1]]
+def _claims_on_travel(rows: pd.DataFrame, first: str, last: str) -> Iterator[Claim]:
     for name, own, foreign in _own_and_foreign(rows[rows.descriptor.isin([first, last])]):
-        for measure, text, region in [
-            ("accuracy", "own ≈ foreign words in classification", SAME),
-            ("mean_average_precision", "own > foreign words in retrieval", BETTER),
+        for measure, text, above, below in [
+            ("accuracy", "own ≈ foreign words in classification", -1, 1),
+            ("mean_average_precision", "own > foreign words in retrieval", 0, np.inf),
         ]:
+            loss = _points(own, measure) - _points(foreign, measure)
             quantity = f"{MEASURES[measure]}, own − foreign: {name}"
-            yield text, _interval(own, measure, foreign), quantity, region
-    if rows.source.nunique() > 1 and (ranks := _agreement(rows)):
-        quantity = "rank correlation of the losses in accuracy and in retrieval mAP"
-        region = BETTER | {"unit": "rank correlation"}
-        yield "retrieval agrees with classification", ranks, quantity, region
+            yield Claim(text, loss, above=above, below=below, quantity=quantity)
+
+    in_accuracy = _foreign_losses(rows, "accuracy")
+    if len(in_accuracy) >= 3:
+        per_dictionary = {key: loss.per("dictionary") for key, loss in in_accuracy.items()}
+        yield Claim(
+            "retrieval agrees with classification",
+            study.rank_correlation(per_dictionary, _foreign_losses(rows, "mean_average_precision")),
+            above=0,
+            quantity="rank correlation of the losses in accuracy and in retrieval mAP",
+            unit="rank correlation",
+        )
+
+
+def _claims_on_rivals(rows: pd.DataFrame, last: str) -> Iterator[Claim]:
     own = rows[(rows.descriptor == last) & (rows.source == rows.target)]
-    kinds = (_by(own[own.experiment == kind], "method").items() for kind in ("words", "control"))
-    for ((a,), words), ((b,), control) in product(*kinds):
-        gain = _interval(words, "accuracy", control)
-        yield "a codebook beats none", gain, f"accuracy, {a} − {b}: {last}", BETTER
+    with_words = repeats_by(own[own.experiment == "words"], "method", "accuracy", _REPEATS)
+    without = repeats_by(own[own.experiment == "control"], "method", "accuracy", _REPEATS)
+    for bag, control in product(with_words, without):
+        gain, quantity = with_words[bag] - without[control], f"accuracy, {bag} − {control}: {last}"
+        yield Claim("a codebook beats none", gain, above=0, quantity=quantity)
     for name, gain in _ensemble_gains(rows).items():
-        yield "the ensemble beats one large codebook", gain, f"gain in accuracy: {name}", BETTER
+        quantity = f"gain in accuracy: {name}"
+        yield Claim("the ensemble beats one large codebook", gain, above=0, quantity=quantity)
 
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """On each target: travel for the first and the last descriptor, controls and ensembles."""
+    """On each target, travel for the first and the last descriptor, controls and ensembles."""
     claims = []
     for target, rows in _targets(results):
+        first, last = rows[rows.experiment == "words"].descriptor.iloc[[0, -1]]
         # The last descriptor decides, with the dictionary paper's bag or, as in AnyLoc, with VLAD.
-        last = rows[rows.experiment == "words"].descriptor.iloc[-1]
         deciding = [
             f"accuracy, own − foreign: {last}, random words",
             f"retrieval mAP, own − foreign: {last}, VLAD",
             f"accuracy, VLAD − mean: {last}",
         ]
-        for text, interval, quantity, region in _claims(rows):
-            role: Any = {"quantity": quantity, "primary": quantity in deciding}
-            claims.append(Claim(text, interval, **role, **region, **about(target, *rows.source)))
-    varies = "dictionaries and, for accuracy, draws of the training images, on one test set"
+        withheld = study.demo_verdict(target, *rows.source)
+        for claim in (*_claims_on_travel(rows, first, last), *_claims_on_rivals(rows, last)):
+            primary = claim.quantity in deciding
+            claims.append(replace(claim, dataset=title(target), withheld=withheld, primary=primary))
+    varies = "dictionaries and, for accuracy, draws of the training images"
     return study.judge(claims, varies, "points")
 
 
@@ -109,64 +128,72 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
     def written(rows: pd.DataFrame, measure: str) -> str:
         if rows[measure].isna().all():
             return ""
-        found = _interval(rows, measure)
-        return study.plus_minus(found if found.high - found.low > 1e-9 else [found.estimate])
+        interval = _points(rows, measure).interval
+        varies = interval.high - interval.low > 1e-9
+        return study.plus_minus(interval if varies else [interval.estimate])
 
     lines = []
     for target, rows in _targets(results):
-        for (kind, *key, source), case in _by(rows, *_KEYS[1:]).items():
+        for (experiment, descriptor, method, source), case in _by(rows, *_KEYS[1:]).items():
+            words_from = "" if experiment == "control" else source
             sigmas = ", ".join(f"{sigma:g}" for sigma in np.unique(case.sigma.dropna()))
             measured = [written(case, measure) for measure in MEASURES]
-            lines.append([title(target), *key, source * (kind != "control"), sigmas, *measured])
+            lines.append([title(target), descriptor, method, words_from, sigmas, *measured])
     headings = [f"{name} (%)" for name in MEASURES.values()]
-    return pd.DataFrame(lines, columns=["target", *_KEYS[2:4], "words from", "σ", *headings])
+    columns = ["target", "descriptor", "method", "words from", "σ", *headings]
+    return pd.DataFrame(lines, columns=columns)
 
 
 def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool) -> Figure:
-    """A panel for each (target, axis label), with points and intervals in named rows."""
+    """A panel for each target and axis label in `cases`, with points and intervals in rows."""
     keys = [key for marks in cases.values() for key in marks]
-    names, kinds = (list(dict.fromkeys(key[part] for key in keys)) for part in (0, 1))
-    labels = list(dict.fromkeys(label for _, label in cases))
-    height = 0.6 + 0.125 * max(*map(len, cases.values()), 2 * len(names))
+    row_names = list(dict.fromkeys(row for row, _ in keys))
+    kinds = list(dict.fromkeys(kind for _, kind in keys))
+    n_measures = len({label for _, label in cases})
+    height = 0.6 + 0.125 * max(*map(len, cases.values()), 2 * len(row_names))
     # Two measures stay abreast even in a narrow column, or their rows would have no room.
-    panels = Panels(look, len(cases), height, 1.2 if labels[1:] else 2.8, columns=2)
-    series, legend = panels.series_of(kinds) if about_zero else dict(zip(kinds, count())), {}
+    panels = Panels(look, len(cases), height, 1.2 if n_measures > 1 else 2.8, columns=2)
+    series = panels.series_of(kinds) if about_zero else dict(zip(kinds, count()))
+    legend = {}
     for index, ((target, label), marks) in enumerate(cases.items()):
         axes = panels.axes[index]
-        for (name, kind), interval in marks.items():
-            abreast = [other for row, other in marks if row == name]
-            y = names.index(name) + 0.8 * ((abreast.index(kind) + 0.5) / len(abreast) - 0.5)
+        for (row, kind), interval in marks.items():
+            kinds_in_row = [other for name, other in marks if name == row]
+            offset = (kinds_in_row.index(kind) + 0.5) / len(kinds_in_row) - 0.5
             x, low, high = interval if about_zero else np.clip(interval, 0, 100)
-            style: Any = look.series(series[kind]) | {"ls": "", "xerr": [[x - low], [high - x]]}
-            legend[f"words from {kind}" if about_zero else kind] = axes.errorbar(x, y, **style)
+            y, errors = row_names.index(row) + 0.8 * offset, [[x - low], [high - x]]
+            mark = axes.errorbar(x, y, xerr=errors, ls="", **look.series(series[kind]))
+            legend[f"words from {kind}" if about_zero else kind] = mark
         if about_zero:
             axes.axvline(0, color="grey", linewidth=0.8)
-        for row in range(1, len(names), 2):
-            axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
-        axes.set_yticks(range(len(names)), map(look.name, names), size="small")
-        axes.tick_params("y", length=0, labelleft=index % panels.columns == 0)
-        axes.set(ylim=(len(names) - 0.5, -0.5), title=panels.fit(title(target), 0.6))
+        _name_rows(axes, [look.name(name) for name in row_names], index % panels.columns == 0)
+        axes.set_title(panels.fit(title(target), 0.6))
         if index >= len(cases) - panels.columns:
             axes.set_xlabel(panels.fit(label, 0.9))
-    for column in range(len(labels)):
-        panels.share("x", panels.axes[column :: len(labels)])
+    for column in range(n_measures):
+        panels.share("x", panels.axes[column::n_measures])
         panels.axes[column].autoscale(axis="x")
     if len(kinds) > 1:
         panels.legend(legend)
     return panels.figure
 
 
+def _name_rows(axes: Axes, names: list[str], is_leftmost: bool) -> None:
+    for row in range(1, len(names), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
+    axes.set_yticks(range(len(names)), names, size="small")
+    axes.tick_params("y", length=0, labelleft=is_leftmost)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
     """What each target loses with each foreign source's words, in both measures."""
-    cases = {
-        (target, f"Loss in {MEASURES[measure]} (points)"): {
-            (name, source): _interval(own, measure, theirs)
-            for name, own, foreign in _own_and_foreign(rows)
-            for (source,), theirs in _by(foreign, "source").items()
-        }
-        for (target, rows), measure in product(_targets(results), MEASURES)
-    }
+    cases = {}
+    for (target, rows), (measure, name) in product(_targets(results), MEASURES.items()):
+        losses = _foreign_losses(rows, measure)
+        marks = {(bag, source): loss.interval for (bag, source), loss in losses.items()}
+        cases[target, f"Loss in {name} (points)"] = marks
     return _draw(look, cases, about_zero=True)
 
 
@@ -174,20 +201,21 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
     """Each descriptor with its target's own words, and with none."""
     cases = {}
-    for (target, rows), measure in product(_targets(results), MEASURES):
-        own = _by(rows.query("experiment != 'ensemble' and source == target"), *_KEYS[2:4])
-        label = f"{MEASURES[measure][0].upper()}{MEASURES[measure][1:]} (%)"
-        cases[target, label] = {key: _interval(case, measure) for key, case in own.items()}
+    for (target, rows), (measure, name) in product(_targets(results), MEASURES.items()):
+        own = rows.query("experiment != 'ensemble' and source == target")
+        marks = {
+            (descriptor, method): _points(case, measure).interval
+            for (descriptor, method), case in _by(own, "descriptor", "method").items()
+        }
+        cases[target, f"{name[0].upper()}{name[1:]} (%)"] = marks
     return _draw(look, cases, about_zero=False)
 
 
 @styled
 def ensemble_figure(results: pd.DataFrame, look: Look) -> Figure:
     """What each ensemble gains over one codebook with as many words."""
-    cases = {
-        (target, "Gain in accuracy over one large codebook (points)"): {
-            (name, ""): gain for name, gain in _ensemble_gains(rows).items()
-        }
-        for target, rows in _targets(results)
-    }
+    cases = {}
+    for target, rows in _targets(results):
+        marks = {(name, ""): gain.interval for name, gain in _ensemble_gains(rows).items()}
+        cases[target, "Gain in accuracy over one large codebook (points)"] = marks
     return _draw(look, cases, about_zero=True)

@@ -1,4 +1,7 @@
 from . import pictures as pictures
+from .estimates import Repeats as Repeats
+from .estimates import rank_correlation as rank_correlation
+from .estimates import repeats_by as repeats_by
 from .inputs import summarise as summarise
 from .judging import Claim as Claim
 from .judging import judge as judge
@@ -13,6 +16,7 @@ from .published import method_title as method_title
 from .published import published_f1 as published_f1
 from .published import published_values as published_values
 from .published import title as title
+from .published import with_method as with_method
 from .record import Study as Study
 from .repeats import mean_table as mean_table
 from .repeats import paired_differences as paired_differences
@@ -26,6 +30,10 @@ from .showing import show as show
 from .showing import show_published as show_published
 from .statistics import Interval as Interval
 from .statistics import crossed_interval as crossed_interval
+from .statistics import measure_accuracy as measure_accuracy
+from .statistics import measure_f1 as measure_f1
+from .statistics import measure_mean as measure_mean
+from .statistics import measure_retrieval as measure_retrieval
 from .statistics import resampled_interval as resampled_interval
 from .statistics import t_interval as t_interval
 from .style import Look as Look

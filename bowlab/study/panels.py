@@ -2,28 +2,66 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from bowlab.algorithms.intervals import Interval, t_interval
-from bowlab.study.judging import Claim
+from bowlab.core.errors import InputError
+from bowlab.study.estimates import Estimate, Measured, Name
+from bowlab.study.judging import Claim, judge, pooled_claim
 from bowlab.study.style import FONT_SIZE, GREY, Look, styled
 
 PAGE_HEIGHT = 8.4  # inches, which leave room for a legend
+_CHARACTERS_AN_INCH = 15  # at the default font
 _SOURCES = ["caltech101", "scenes15", "neu-steel", "mirflickr3k", "one photograph", "noise"]
 _SOURCES += ["odir", "busi", "elpv"]
 
+Quantities: TypeAlias = pd.DataFrame | Mapping[Name, Measured]
+
+
+def _estimates(quantities: Quantities[Name]) -> list[Estimate]:
+    """A table's column may lack some of the repeats."""
+    if isinstance(quantities, pd.DataFrame):
+        columns = [
+            column.dropna() if column.count() else column for _, column in quantities.items()
+        ]
+        return [Estimate.of(column) for column in columns]
+    return [Estimate.of(quantity) for quantity in quantities.values()]
+
 
 class Panels:
-    """A `figure` of `n` `axes`, in as many of `columns` as fit, and the marks to put on them.
+    """A figure of equal panels that fits a page, and the marks to put on them.
 
-    Sizes are inches at the default font. A table of `repeats` has a row for each, and its columns
-    are drawn as their means with 95% t intervals.
+    The methods draw `repeats` as means with 95% intervals. These are a dict of `Repeats`, whose
+    intervals allow for the test images; or a table with a column for each quantity and a row for
+    each repeat, whose intervals are over runs alone.
+
+    Parameters
+    ----------
+    look : Look
+        The page's width and font.
+    n : int
+        The number of panels.
+    height : float
+        The height of a panel, in inches at the default font.
+    least_width : float, default=2.8
+        The least width of a panel, likewise. Panels that do not fit abreast are stacked.
+    columns : int, optional
+        The most panels abreast.
+
+    Attributes
+    ----------
+    figure : matplotlib Figure
+    axes : list of matplotlib Axes
+    columns : int
+        The number of panels abreast.
     """
 
     def __init__(
@@ -33,135 +71,234 @@ class Panels:
         self.columns = min(n, columns, max(1, int(look.width / zoom / least_width)))
         rows = -(-n // self.columns)
         width = look.width if n > 1 else min(look.width, 1.6 * least_width * zoom)
-        tall = zoom * height * rows  # squeezed, as far as stays legible, to fit on a page
-        tall = min(tall, max(PAGE_HEIGHT, 0.74 * tall))
-        self.figure = Figure((width, tall), layout="constrained")
+        full_height = zoom * height * rows
+        # It is squeezed to fit on a page, but only as far as stays legible.
+        squeezed_height = min(full_height, max(PAGE_HEIGHT, 0.74 * full_height))
+        self.figure = Figure((width, squeezed_height), layout="constrained")
         self.axes: list[Axes] = [
             self.figure.add_subplot(rows, self.columns, index + 1) for index in range(n)
         ]
-        self._look, self._room = look, width / self.columns / zoom
-        self._names: dict[Axes, list[str]] = {}
+        self._look = look
+        self._panel_width = width / self.columns / zoom
+        self._row_names: dict[Axes, list[str]] = {}
 
     def fit(self, text: str, margin: float = 0.5) -> str:
-        """With display names, and wrapped to a panel's width less `margin`."""
-        characters = max(12, int(15 * (self._room - margin)))
+        """The `text` with display names, wrapped to a panel's width less `margin` inches."""
+        characters = max(12, int(_CHARACTERS_AN_INCH * (self._panel_width - margin)))
         return textwrap.fill(self._look.name(text), characters, break_on_hyphens=False)
 
-    def legend(self, entries: Mapping[str, Any]) -> None:
-        """One legend for all the panels, below them."""
+    def legend(self, entries: Mapping[str, Artist | ErrorbarContainer]) -> None:
+        """Put one legend below all the panels. `entries` maps each label to what was drawn."""
         labels = [self._look.name(label) for label in entries]
-        room = 15 * self._room * self.columns
-        columns = max(1, int(room / (max(map(len, labels)) + 8)))
-        self.figure.legend(entries.values(), labels, loc="outside lower center", ncols=columns)
+        characters = _CHARACTERS_AN_INCH * self._panel_width * self.columns
+        columns = max(1, int(characters / (max(map(len, labels)) + 8)))
+        marks: list = list(entries.values())
+        self.figure.legend(marks, labels, loc="outside lower center", ncols=columns)
         rows = -(-len(labels) // columns)
         self.figure.set_figheight(self.figure.get_figheight() + rows * self._look.font_size / 48)
 
     def share(self, axis: str, which: Sequence[Axes] | None = None) -> None:
-        """Give these panels, or all, one "x" or "y" scale."""
+        """Give the panels in `which`, or else all, one scale on the "x" or the "y" `axis`."""
         first, *others = which or self.axes
         for axes in others:
             (axes.sharex if axis == "x" else axes.sharey)(first)
 
     @staticmethod
-    def spread(repeats: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Each column's mean, and half its interval. A column may lack some repeats."""
-        columns = [column.dropna() if column.count() else column for _, column in repeats.items()]
-        estimate, _, high = np.transpose([t_interval(column) for column in columns])
-        return estimate, high - estimate
+    def spread(repeats: Quantities[Name]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The mean of each of the `repeats`, and half the width of its interval."""
+        means, _, highs = np.transpose([estimate.interval for estimate in _estimates(repeats)])
+        return means, highs - means
 
     @staticmethod
-    def series_of(sources: Iterable[str]) -> dict[Any, int]:
-        """A series for each source of words, so that it has one colour in every figure."""
+    def series_of(sources: Iterable[str]) -> dict[str, int]:
+        """A series number for each of the `sources`, so that it has one colour in every figure."""
         names = set(sources)
         fixed = {name: index for index, name in enumerate(_SOURCES) if name in names}
         free = (index for index in range(len(names)) if index not in fixed.values())
         return fixed | dict(zip(sorted(names - set(fixed)), free, strict=False))
 
-    def name_points(self, axes: Axes, names: Iterable[str], x: Any, y: Any) -> None:
-        """Points may crowd, so their names stand in a column beside the axes, in order of y."""
+    def name_points(
+        self, axes: Axes, names: Iterable[str], x: Iterable[float], y: Iterable[float]
+    ) -> None:
+        """Write the `names` of the points at `x` and `y` in a column beside the `axes`."""
+        points = sorted(zip(y, x, names, strict=True))
         leader = {"arrowstyle": "-", "color": "#c8c8c8", "linewidth": 0.5, "relpos": (0, 0.5)}
-        beside: Any = {"textcoords": "axes fraction", "va": "center", "size": "small"}
-        for rank, (up, across, name) in enumerate(sorted(zip(y, x, names, strict=True))):
-            place = 1.03, (rank + 0.5) / len(y)
-            axes.annotate(name, (across, up), place, arrowprops=leader, zorder=1, **beside)
+        for rank, (up, across, name) in enumerate(points):
+            axes.annotate(
+                name,
+                (across, up),
+                (1.03, (rank + 0.5) / len(points)),
+                textcoords="axes fraction",
+                va="center",
+                size="small",
+                arrowprops=leader,
+                zorder=1,
+            )
 
-    def curve(self, axes: Axes, repeats: pd.DataFrame, series: int = 0, **style: Any) -> Any:
-        """The columns' means against their names."""
-        style = self._look.series(series) | {"zorder": 3 + series % 2} | style  # hollow over filled
-        return axes.errorbar(repeats.columns, *self.spread(repeats), **style)
+    def curve(
+        self, axes: Axes, repeats: Quantities[Name], series: int = 0, **style: object
+    ) -> ErrorbarContainer:
+        """Draw the means of `repeats` against their names, on these `axes`.
 
-    def forest(self, axes: Axes, repeats: pd.DataFrame, label: str = "", title: str = "") -> Any:
-        """A row for each column, about a line at 0. Panels abreast share the rows' names."""
-        estimate, half = self.spread(repeats)
-        places = np.arange(len(estimate))
+        `series` chooses the colour and the marker, and `style` goes to matplotlib's `errorbar`.
+        """
+        hollow_over_filled = {"zorder": 3 + series % 2}
+        keywords: dict = self._look.series(series) | hollow_over_filled | style
+        return axes.errorbar(pd.Index(list(repeats)), *self.spread(repeats), **keywords)
+
+    def forest(
+        self, axes: Axes, repeats: Quantities[Name], label: str = "", title: str = ""
+    ) -> ErrorbarContainer:
+        """Draw each of the `repeats` on a row of these `axes`, about a line at 0.
+
+        `label` goes below the panel and `title` above it. Panels abreast share the rows' names.
+        """
+        means, half_widths = self.spread(repeats)
+        places = np.arange(len(means))
+        names = [self._look.name(name) for name in repeats]
         axes.axvline(0, color=GREY, linewidth=0.8)
-        names = [self._look.name(name) for name in repeats.columns]
         axes.set_yticks(places, names)
         axes.set_ylim(len(places) - 0.4, -0.6)
         axes.set(xlabel=self.fit(label, 1.5), title=self.fit(title, 1.5))
         index = self.axes.index(axes)
-        left = self.axes[index - index % self.columns]
-        axes.tick_params(labelleft=left is axes or self._names.get(left) != names)
-        self._names[axes] = names
+        leftmost = self.axes[index - index % self.columns]
+        axes.tick_params(labelleft=leftmost is axes or self._row_names.get(leftmost) != names)
+        self._row_names[axes] = names
         axes.grid(axis="y", color="#eeeeee")
-        return axes.errorbar(estimate, places, xerr=half, linestyle="", **self._look.series(0))
+        return axes.errorbar(means, places, xerr=half_widths, linestyle="", **self._look.series(0))
 
     def heatmap(
-        self, axes: Axes, matrix: pd.DataFrame, text: Any = False, size: float = 1, **options: Any
-    ) -> Any:
-        """Shaded cells, with `text` in them at `size` times the font. Returns the shading."""
-        points, name = size * self._look.font_size, self._look.name
-        options = {"cmap": "Greys" if self._look.greyscale else "Blues", "lw": 0.5} | options
-        shading = axes.pcolormesh(values := matrix.to_numpy(float), edgecolors="white", **options)
-        is_dark = np.dot(shading.to_rgba(values), [0.3, 0.6, 0.1, -1]) < -0.55  # blank cells: 0
-        cells = matrix.map("{:.2g}".format) if text is True else text
-        for (row, column), cell in np.ndenumerate([] if text is False else cells):
-            style: Any = {"c": "white" if is_dark[row, column] else "black", "in_layout": False}
-            axes.text(column + 0.5, row + 0.5, cell, size=points, ha="center", va="center", **style)
-        axes.set_xticks(np.arange(matrix.shape[1]) + 0.5, map(name, matrix.columns))
-        axes.set_yticks(np.arange(matrix.shape[0]) + 0.5, map(name, matrix.index))
+        self,
+        axes: Axes,
+        matrix: pd.DataFrame,
+        text: bool | ArrayLike = False,
+        size: float = 1,
+        **options: object,
+    ) -> QuadMesh:
+        """Draw a `matrix` as shaded cells on these `axes`, and return the shading.
+
+        `text` is a table of what to write in the cells, or True for their values, at `size` times
+        the font. `options` go to matplotlib's `pcolormesh`.
+        """
+        font_size = size * self._look.font_size
+        values = matrix.to_numpy(float)
+        colours = "Greys" if self._look.greyscale else "Blues"
+        keywords: dict = {"cmap": colours, "lw": 0.5, **options}
+        shading = axes.pcolormesh(values, edgecolors="white", **keywords)
+        if text is not False:
+            red, green, blue, opacity = np.moveaxis(shading.to_rgba(values), -1, 0)
+            is_dark = (opacity > 0) & (0.3 * red + 0.6 * green + 0.1 * blue < 0.45)
+            cells = matrix.map("{:.2g}".format) if text is True else text
+            for (row, column), cell in np.ndenumerate(np.asarray(cells)):
+                colour = "white" if is_dark[row, column] else "black"
+                written = axes.text(column + 0.5, row + 0.5, cell, size=font_size, color=colour)
+                written.set(ha="center", va="center", in_layout=False)
+        axes.set_xticks(np.arange(matrix.shape[1]) + 0.5, map(self._look.name, matrix.columns))
+        axes.set_yticks(np.arange(matrix.shape[0]) + 0.5, map(self._look.name, matrix.index))
         axes.set(ylim=(len(matrix), 0), frame_on=False)
-        axes.tick_params(length=0, labelsize=points)
+        axes.tick_params(length=0, labelsize=font_size)
         return shading
 
 
 def interval_plot(
-    repeats: pd.DataFrame, label: str = "Difference (points)", look: Look | None = None
+    repeats: Quantities[Name], label: str = "Difference (points)", look: Look | None = None
 ) -> Figure:
-    """Each column of `repeats`, such as `paired_differences`, as a point with its 95% interval."""
+    """Draw several differences as points with their 95% intervals.
 
-    def draw(table: pd.DataFrame, look: Look) -> Figure:
-        panels = Panels(look, 1, 0.9 + 0.22 * table.shape[1])
-        panels.forest(panels.axes[0], table, label)
-        panels.axes[0].set(ylabel=table.columns.name)
-        return panels.figure
+    A report can redraw this figure at another width, and pool it over seeds.
 
-    return styled(draw)(repeats, look)
+    Parameters
+    ----------
+    repeats : dict of Repeats, or DataFrame
+        The differences, by name. A table, such as `paired_differences` gives, has a row for each
+        repeat, and its intervals are over runs alone.
+    label : str, default="Difference (points)"
+        The label of the axis.
+    look : Look, optional
+        The size and style.
+
+    Returns
+    -------
+    matplotlib Figure
+    """
+    if not len(list(repeats)):
+        raise InputError("interval_plot needs at least one difference to draw.")
+    axis = repeats.columns.name if isinstance(repeats, pd.DataFrame) else None
+    rows = pd.DataFrame([estimate.as_columns() for estimate in _estimates(repeats)])
+    rows.insert(0, "name", [Look().name(name) for name in repeats])
+    rows = rows.assign(label=label, axis=axis or "")
+    return interval_figure(rows) if look is None else interval_figure(rows, look)
 
 
 @styled
-def claim_plot(claim: Claim, look: Look) -> Figure:
-    """How a verdict comes about: the differences, their interval, and the claim's region."""
-    panels = Panels(look, 1, 1.6, least_width=3.6)
-    (axes,), (estimate, low, high) = panels.axes, claim.interval
-    if not isinstance(claim.differences, Interval):
-        values = np.ravel(claim.differences)
+def interval_figure(rows: pd.DataFrame, look: Look) -> Figure:
+    """Differences, with their 95% intervals."""
+    estimates = {}
+    for name, own in rows.groupby("name", sort=False):
+        seeds = [Estimate.from_columns(row) for _, row in own.iterrows()]
+        if (pooled := Estimate.pooled(seeds)) is not None:
+            estimates[name] = pooled
+        else:  # bare intervals cannot be pooled, so each seed gets a row
+            estimates |= {f"{name}, seed {n}": one for n, one in zip(own.seed, seeds, strict=True)}
+    label, axis = rows[["label", "axis"]].fillna("").iloc[0]
+    panels = Panels(look, 1, 0.9 + 0.22 * len(estimates))
+    panels.forest(panels.axes[0], estimates, label)
+    panels.axes[0].set(ylabel=axis)
+    return panels.figure
+
+
+def claim_plot(claim: Claim, look: Look | None = None) -> Figure:
+    """Draw how a verdict comes about: the differences, their interval, and the claim's region.
+
+    Parameters
+    ----------
+    claim : Claim
+        The claim to draw.
+    look : Look, optional
+        The size and style.
+
+    Returns
+    -------
+    matplotlib Figure
+    """
+    rows = judge([claim])
+    return claim_figure(rows) if look is None else claim_figure(rows, look)
+
+
+@styled
+def claim_figure(rows: pd.DataFrame, look: Look) -> Figure:
+    """A claim's region, and the interval that decides it."""
+    seeds = [row for _, row in rows.iterrows()]
+    pooled = pooled_claim(seeds)
+    claims = [pooled] if pooled else [pooled_claim([seed]) for seed in seeds]
+    panels = Panels(look, len(claims), 1.6, least_width=3.6)
+    for axes, claim in zip(panels.axes, filter(None, claims), strict=True):
+        region = _draw_claim(axes, claim, look)
+        where = f" on {claim.dataset}" if claim.dataset else ""
+        verdict = claim.verdict.replace("none:", "no verdict, with")
+        axes.set_title(panels.fit(f"“{claim.text}”{where}: {verdict}", 1.3))
+        axes.set_xlabel(panels.fit(claim.quantity, 1.3))
+    panels.legend({"the claim's region": region})
+    return panels.figure
+
+
+def _draw_claim(axes: Axes, claim: Claim, look: Look) -> Artist:
+    """Returns the shading of the claim's region."""
+    estimate, low, high = claim.interval
+    varies = "runs and images" if claim.interval.over_images else "runs alone"
+    names = [f"95% interval, over\n{varies}"]
+    values = Estimate.of(claim.differences).values
+    if len(values):
         axes.plot(values, np.ones(len(values)), "|", color="#222222", markersize=9)
-        axes.set_yticks([0, 1], ["mean, 95% interval", "each repeat"])
-    else:
-        axes.set_yticks([0], ["mean, 95% interval"])
+        names.append("each repeat")
+    axes.set_yticks(range(len(names)), names)
     axes.errorbar(estimate, 0, xerr=[[estimate - low], [high - estimate]], **look.series(0))
     for edge in (claim.above, claim.below):
         if np.isfinite(edge):
             axes.axvline(edge, color=GREY, linewidth=0.8)
     axes.margins(x=0.15)
     left, right = axes.get_xlim()
-    region = axes.axvspan(
-        max(left, claim.above), min(right, claim.below), color="#e4e4e4", zorder=0
-    )
-    axes.set(xlim=(left, right), ylim=(-0.7, 1.7), xlabel=panels.fit(claim.quantity, 1.3))
-    where = f" on {claim.dataset}" if claim.dataset else ""
-    verdict = claim.verdict.replace("none:", "no verdict, with")
-    axes.set_title(panels.fit(f"“{claim.text}”{where}: {verdict}", 1.3))
-    panels.legend({"the claim's region": region})
-    return panels.figure
+    ends = max(left, claim.above), min(right, claim.below)
+    region = axes.axvspan(*ends, color="#e4e4e4", zorder=0)
+    axes.set(xlim=(left, right), ylim=(-0.7, 1.7))
+    return region

@@ -1,7 +1,6 @@
 """The authors' own figures, and how to name what ours were measured on."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -20,78 +19,208 @@ STANDS_IN_FOR = {
 }
 
 
-def mark_departures(
-    results: pd.DataFrame, datasets: Sequence[Dataset], method: str, points: Sequence[Any] = ()
+def with_method(
+    rows: pd.DataFrame,
+    datasets: Sequence[Dataset],
+    codebooks: Sequence[Codebook],
+    encoding: object,
+    classifier: object = None,
+    points: Sequence[int] = (),
 ) -> pd.DataFrame:
-    """With a column `departs`, if a paper's dataset was capped, grouped or met another `method`.
+    """Label rows of results with the method that has just computed them.
 
-    No published value then stands beside these results. `method` is from `method_title`, and an
-    ensemble's `points` are its plans' `n_points`.
+    Call it where the rows are computed, and build captions from the column ``made_with``. A later
+    cell that sets `classifier` again then cannot put the wrong name on these numbers.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        The new rows.
+    datasets : list of Dataset
+        The collections that gave the words, or that were classified.
+    codebooks, encoding, classifier
+        What made the rows; see `method_title`.
+    points : list of int, optional
+        For an ensemble, the number of descriptors that each member asked for.
+
+    Returns
+    -------
+    DataFrame
+        The rows with a column ``made_with``, and with ``departs`` where `mark_departures` adds it.
     """
-    papers, asked = published_values("settings").fillna(""), " ".join(map(str, points))
-    alike = papers[(papers.method == method) & (papers.points == asked)]
-    sizes = alike[["dataset", "images", "classes"]].to_numpy().tolist()
-    for one in (one for one in datasets if one.name in set(papers.dataset)):
-        if [one.name, len(one), len(one.classes)] not in sizes or one.groups is not None:
+    method = method_title(codebooks, encoding, classifier)
+    return mark_departures(rows.assign(made_with=method), datasets, method, points)
+
+
+def mark_departures(
+    results: pd.DataFrame, datasets: Sequence[Dataset], method: str, points: Sequence[int] = ()
+) -> pd.DataFrame:
+    """Mark results that used a paper's dataset in another way than the paper did.
+
+    No published value is then shown beside these results.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The rows to mark.
+    datasets : list of Dataset
+        The collections that were used. One departs if it was capped or split by groups.
+    method : str
+        The method, from `method_title`. It departs unless it is the paper's.
+    points : list of int, optional
+        For an ensemble, the number of descriptors that each member asked for.
+
+    Returns
+    -------
+    DataFrame
+        The rows, with a column ``departs`` if anything does.
+    """
+    papers = published_values("settings").fillna("")
+    same_method = papers[(papers.method == method) & (papers.points == " ".join(map(str, points)))]
+    allowed = same_method[["dataset", "images", "classes"]].to_numpy().tolist()
+    for dataset in datasets:
+        is_whole = [dataset.name, len(dataset), len(dataset.classes)] in allowed
+        if dataset.name in set(papers.dataset) and (not is_whole or dataset.groups is not None):
             return results.assign(departs=True)
     return results
 
 
 def published_values(name: str, beside: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The authors' "cross_dataset", "class_count" or "ensemble_f1", in our own columns.
+    """The papers' own numbers, as fractions, in the columns of our results.
 
-    There are none to show `beside` results that depart from the paper; see `mark_departures`.
+    Parameters
+    ----------
+    name : {"cross_dataset", "class_count", "ensemble_f1"}
+        Which of the papers' results to give.
+    beside : DataFrame, optional
+        Our results. If they used other data or settings than the paper's, no values are returned.
+
+    Returns
+    -------
+    DataFrame
     """
     table = pd.read_csv(DATA / "published" / f"{name}.csv")
     for column in table.filter(like="_percent"):
         table[column.removesuffix("_percent")] = table.pop(column) / 100
-    return table[:0] if beside is not None and beside.filter(["departs"]).any(axis=None) else table
+    departs = beside is not None and beside.filter(["departs"]).any(axis=None)
+    return table[:0] if departs else table
 
 
 def published_f1(dataset: str, beside: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The ensemble paper's values for a dataset, or for the one that it stands in for."""
+    """The ensemble paper's F1 for one dataset.
+
+    Parameters
+    ----------
+    dataset : str
+        The name of one of the paper's datasets, or of our stand-in for it.
+    beside : DataFrame, optional
+        Our results. If they used other data or settings than the paper's, no values are returned.
+
+    Returns
+    -------
+    DataFrame
+    """
     table = published_values("ensemble_f1", beside)
     return table[table.dataset == STANDS_IN_FOR.get(dataset, dataset)]
 
 
 def demo_verdict(*datasets: str) -> str:
-    """For `Claim(withheld=...)`: demo data is no evidence on a claim about real images."""
+    """What to give as a `Claim`'s `withheld`, since demo data is no evidence about real images.
+
+    Parameters
+    ----------
+    *datasets : str
+        The names of the datasets behind the claim.
+
+    Returns
+    -------
+    str
+        "none: demo data" if any of them is a demo, and otherwise nothing.
+    """
     return "none: demo data" if set(datasets) & set(DEMOS) else ""
 
 
 def descriptor_title(descriptor: object) -> str:
-    """For a caption."""
+    """A descriptor's name and settings, for a caption.
+
+    Parameters
+    ----------
+    descriptor : object
+        One of ours, or your own.
+
+    Returns
+    -------
+    str
+    """
     sift = descriptor if type(descriptor) is DenseSIFT else None
     if sift and sift == DenseSIFT(sift.step, sift.scales, root=sift.root):
+        kind = "RootSIFT" if sift.root else "SIFT"
         scales = ", ".join(f"{scale:g}" for scale in sift.scales)
-        return f"Dense {'Root' * sift.root}SIFT at step {sift.step}, scales [{scales}]"
+        return f"Dense {kind} at step {sift.step}, scales [{scales}]"
     return label(descriptor)
 
 
-def method_title(codebooks: Sequence[Codebook], encoding: Any, classifier: Any = None) -> str:
-    """For a caption. The `classifier` is scikit-learn's, an ensemble, or from `train_members`."""
-    described, words = [], []
-    for book in codebooks:
-        shrunk = f", at up to {book.max_side} pixels" if book.max_side else ""
-        described.append(descriptor_title(book.descriptor) + shrunk)
-        reduced = f" of {book.words.shape[1]} numbers" if book.projection else ""
-        words.append(f"{len(book)} {book.method.replace('kmeans', 'k-means')} words{reduced}")
-    if type(used := for_length(encoding, lambda: codebooks[0].length)) is Histogram:
-        soft = f" (σ = {used.sigma:.4g})" if used.assignment == "soft" else ""
-        used = f"{used.assignment} assignment{soft}; {used.pooling} pooling"
-    parts = [" or ".join(dict.fromkeys(kinds)) for kinds in (described, words)] + [label(used)]
-    if svms := getattr(classifier, "detectors", None) or getattr(classifier, "detectors_", None):
-        parts.append(f"{getattr(svms[0], 'kernel', 'RBF')} SVMs")
-    elif is_linear_svm(classifier):
-        penalty = f"= {classifier.C:g}" if classifier.C else "by cross-validation"
-        parts.append(f"linear SVM (C {penalty})")
-    elif classifier is not None:
-        parts.append(" ".join(repr(classifier).split()))
+def method_title(codebooks: Sequence[Codebook], encoding: object, classifier: object = None) -> str:
+    """A method's descriptor, words, encoding and classifier, for a caption.
+
+    Parameters
+    ----------
+    codebooks : list of Codebook
+        The codebooks that were used.
+    encoding : object or str
+        The encoding of the bags.
+    classifier : object, optional
+        A scikit-learn classifier, a fitted `CodebookEnsemble`, or what `train_members` returns.
+
+    Returns
+    -------
+    str
+    """
+    descriptors, words = {}, {}  # as ordered sets
+    for codebook in codebooks:
+        shrunk = f", at up to {codebook.max_side} pixels" if codebook.max_side else ""
+        descriptors[descriptor_title(codebook.descriptor) + shrunk] = True
+        kind = codebook.method.replace("kmeans", "k-means")
+        shortened = f" of {codebook.words.shape[1]} numbers" if codebook.projection else ""
+        words[f"{len(codebook)} {kind} words{shortened}"] = True
+    parts = [" or ".join(descriptors), " or ".join(words), _encoding_title(encoding, codebooks[0])]
+    if classifier is not None:
+        parts.append(_classifier_title(classifier))
     return "; ".join(parts)
 
 
+def _encoding_title(encoding: object, codebook: Codebook) -> str:
+    used = for_length(encoding, lambda: codebook.length)
+    if type(used) is not Histogram:
+        return label(used)
+    sigma = f" (σ = {used.sigma:.4g})" if used.assignment == "soft" else ""
+    return f"{used.assignment} assignment{sigma}; {used.pooling} pooling"
+
+
+def _classifier_title(classifier: object) -> str:
+    detectors = getattr(classifier, "detectors", None) or getattr(classifier, "detectors_", None)
+    if detectors:
+        return f"{getattr(detectors[0], 'kernel', 'RBF')} SVMs"
+    if is_linear_svm(classifier):
+        penalty = getattr(classifier, "C", None)
+        return f"linear SVM (C = {penalty:g})" if penalty else "linear SVM (C by cross-validation)"
+    return " ".join(repr(classifier).split())
+
+
 def title(dataset: str, ensemble_study: bool = False) -> str:
-    """A dataset's name, with what a reader must know of it."""
+    """A dataset's name, with a remark if it is demo data or a stand-in.
+
+    Parameters
+    ----------
+    dataset : str
+        The dataset's name.
+    ensemble_study : bool, default=False
+        Whether it is used in place of one of the ensemble paper's datasets.
+
+    Returns
+    -------
+    str
+    """
     if dataset in DEMOS:
         return f"{dataset} (demo data)"
     if ensemble_study and dataset in STANDS_IN_FOR:

@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.linalg import block_diag
 
 from bowlab import InputError
+from bowlab.algorithms.intervals import holm
 from bowlab.experiments import cross_dataset, ensemble_fusion
 from bowlab.study import (
     Claim,
@@ -20,7 +21,7 @@ from bowlab.study import (
     resampled_interval,
     t_interval,
 )
-from bowlab.study.judging import holm, judge_together
+from bowlab.study.judging import judge_together
 from bowlab.study.typesetting import readable_verdicts, verdicts_caption
 
 
