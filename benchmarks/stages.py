@@ -17,11 +17,11 @@ from sklearn.svm import SVC
 import bowlab
 from benchmarks import peers
 from benchmarks.timing import Result, empty_cache, race, report, row, scenes
+from bowlab.algorithms import grid_search, rbf_detectors
+from bowlab.algorithms.rbf_detectors import C_GRID, GAMMA_GRID
 from bowlab.algorithms.thresholds import AVERAGES
 from bowlab.core.cache import entry_files
 from bowlab.core.parallel import _connect
-from bowlab.models import detectors, fitting
-from bowlab.models.detectors import C_GRID, GAMMA_GRID
 from bowlab.models.diversity import PAPER_SIFT
 from bowlab.models.members import training_folds
 from bowlab.reading.survey import _hash_file
@@ -123,8 +123,8 @@ def large_rbf() -> None:
 
     def fit(one_fold_above: int, exact_up_to: int) -> object:
         with (
-            mock.patch.object(fitting, "ONE_FOLD_ABOVE", one_fold_above),
-            mock.patch.object(detectors, "EXACT_UP_TO", exact_up_to),
+            mock.patch.object(grid_search, "ONE_FOLD_ABOVE", one_fold_above),
+            mock.patch.object(rbf_detectors, "EXACT_UP_TO", exact_up_to),
         ):
             return bowlab.train_members([bags[train]], y[train])
 

@@ -1,24 +1,61 @@
-"""Matching descriptors against words, a cache-sized block at a time."""
+"""Hard and soft assignment of descriptors to words.
+
+Hard assignment gives a descriptor x to its nearest word. Soft assignment shares it among all the
+words w, as in Equation 1 of the dictionary paper:
+
+    share(x, w) = exp(-|x - w|² / 2σ²) / Σ_v exp(-|x - v|² / 2σ²)
+
+The `plain_` functions are those definitions. A `Quantiser` gives the same from one matrix product,
+since -|x - w|² / 2 = x·w - |w|² / 2, but for a term that is the same for every word.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.algorithms.vectors import Mixture, comparable
+from bowlab.algorithms.vectors import Doubles, Floats, Indices, Numbers, comparable
 from bowlab.kernels import encoding as kernels
+from bowlab.kernels.blocks import blocks, centred_products
 from bowlab.kernels.compiled import ON_X86
 from bowlab.kernels.product import MAX_DIMENSIONS, pack_words
 
-BLOCK_ENTRIES = 2**18  # of a block's product with the words: 1 MB, about the size of an L2 cache
-Array = NDArray[Any]
+
+def plain_nearest_words(points: Numbers, words: Numbers) -> Indices:
+    """The index (n,) of each point's nearest word. Of equally near words, the first is taken."""
+    return _squared_distances(points, words).argmin(axis=1)
 
 
-def nearest_words(descriptors: ArrayLike, words: ArrayLike) -> NDArray[np.intp]:
-    """The index (n,) of the nearest of `words` (k, d) to each of `descriptors` (n, d).
+def plain_soft_assignment(points: Numbers, words: Numbers, sigma: float) -> Doubles:
+    """Each point's share (n, k) in each word. A row sums to 1."""
+    squared = _squared_distances(points, words)
+    beyond_nearest = squared - squared.min(axis=1, keepdims=True)  # so that exp cannot give all 0
+    weights = np.exp(-beyond_nearest / (2 * sigma**2))
+    return weights / weights.sum(axis=1, keepdims=True)
 
+
+def _squared_distances(points: Numbers, words: Numbers) -> Doubles:
+    return np.transpose([np.square(points - word).sum(axis=1) for word in words.astype(float)])
+
+
+def nearest_words(descriptors: ArrayLike, words: ArrayLike) -> Indices:
+    """Give each descriptor to its nearest word, by Euclidean distance.
+
+    Parameters
+    ----------
+    descriptors : array (n, d)
+        One descriptor in each row.
+    words : array (k, d)
+        One word in each row, such as `Codebook.words`.
+
+    Returns
+    -------
+    array (n,)
+        The index of each descriptor's nearest word. Of equally near words, the first is taken.
+
+    Examples
+    --------
     >>> nearest_words([[0, 1], [9, 9]], words=[[10, 10], [0, 0]]).tolist()
     [1, 0]
     """
@@ -26,91 +63,67 @@ def nearest_words(descriptors: ArrayLike, words: ArrayLike) -> NDArray[np.intp]:
     return Quantiser(centres).assign(points)
 
 
-def blocks(n: int, n_words: int) -> list[slice]:
-    """Nearly equal runs of `n` rows, the longest first."""
-    n_blocks = -(-n // max(64, min(2048, BLOCK_ENTRIES // n_words)))
-    size = -(-n // n_blocks) if n else 1
-    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
-
-
-def products(points: Array, centre: Array, columns: Array) -> Iterator[tuple[slice, Array]]:
-    """Each block's rows, and `(points[rows] - centre) @ columns`, which the next overwrites."""
-    runs = blocks(len(points), columns.shape[1])
-    size = runs[0].stop if runs else 0
-    centred, out = (np.empty((size, length), np.float32) for length in columns.shape)
-    for rows in runs:
-        kernels.centre_block(points[rows], centre, centred)
-        m = rows.stop - rows.start
-        yield rows, np.matmul(centred[:m], columns, out=out[:m])
-
-
 class Quantiser:
-    """Words, laid out for a kind of product when that is first needed."""
+    """Words (k, d), laid out once for the assignment of many points.
 
-    def __init__(self, words: Array, mixture: Mixture | None = None) -> None:
-        self.words, self.mixture = np.ascontiguousarray(words, np.float32), mixture
+    If both the points and the words are bytes, the product is taken in integers, which is exact
+    and faster. Otherwise it is taken in float32.
+    """
+
+    def __init__(self, words: Numbers) -> None:
+        self.words: Floats = np.ascontiguousarray(words, np.float32)
+
+    def assign(self, points: Numbers) -> Indices:
+        """`plain_nearest_words` of `points` (n, d), which are uint8 or float32."""
+        nearest = np.empty(len(points), np.intp)
+        if points.dtype == np.uint8 and self._as_bytes:
+            tiles, norms = self._as_bytes
+            kernels.nearest_to_bytes(np.ascontiguousarray(points), tiles, norms, nearest)
+        else:
+            centre, columns, half_norms = self._as_floats
+            for rows, products in centred_products(points, centre, columns):
+                kernels.nearest(products, half_norms, nearest[rows])
+        return nearest
+
+    def pool_soft(self, points: Numbers, sigma: float, by_max: bool) -> Doubles:
+        """The sum (k,) over the points of `plain_soft_assignment` or, `by_max`, its maximum."""
+        pool = np.maximum if by_max else np.add
+        bag = np.zeros(len(self.words))
+        for block_bag in self._pool_blocks(points, sigma, by_max):
+            bag = pool(bag, block_bag)
+        return bag
+
+    def _pool_blocks(self, points: Numbers, sigma: float, by_max: bool) -> Iterator[Floats]:
+        """The bag of each block of points. A block is short enough to be summed in float32."""
+        n_words = len(self.words)
+        sharpness = np.float32(min(np.log2(np.e) / sigma**2, 1e20))  # the kernel takes powers of 2
+        if points.dtype == np.uint8 and self._as_bytes:
+            tiles, norms = self._as_bytes
+            for rows in [slice(None)] if by_max else blocks(len(points), n_words):
+                block = np.ascontiguousarray(points[rows])
+                bag = np.zeros(n_words, np.float32)
+                kernels.pool_soft_bytes(block, tiles, norms, sharpness, by_max, bag)
+                yield bag
+        else:
+            centre, columns, half_norms = self._as_floats
+            for _, products in centred_products(points, centre, columns):
+                bag = np.zeros(n_words, np.float32)
+                kernels.pool_soft(products, half_norms, sharpness, by_max, bag)
+                yield bag
 
     @cached_property
-    def packed(self) -> tuple[Array, Array] | None:
-        """For the integer product, if the words are bytes."""
-        # Arm has no one instruction for that product's plain step, so it stays with BLAS.
-        fits = ON_X86 and 0 < self.words.shape[1] <= MAX_DIMENSIONS
-        return pack_words(self.words) if fits else None
+    def _as_bytes(self) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
+        """The words laid out for the integer product, or None if it cannot take them."""
+        # Arm has no single instruction for that product's step, so it stays with float32.
+        is_possible = ON_X86 and 0 < self.words.shape[1] <= MAX_DIMENSIONS
+        return pack_words(self.words) if is_possible else None
 
     @cached_property
-    def centred(self) -> tuple[Array, Array, Array]:
-        """For float32's product: a centre, the words less it as columns, and their half norms."""
+    def _as_floats(self) -> tuple[Floats, Floats, Floats]:
+        """A centre, the words less that centre as columns, and half their squared lengths."""
         # Distances do not change when both sides are shifted. Centred SIFT values are small
         # integers, whose products float32 holds exactly.
         centre = np.rint(self.words.mean(axis=0, dtype=float)).astype(np.float32)
         columns = np.ascontiguousarray((self.words - centre).T)
-        return centre, columns, (np.square(columns, dtype=float).sum(axis=0) / 2).astype(np.float32)
-
-    @cached_property
-    def gaussians(self) -> tuple[Array, Array, Array]:
-        """Likewise for the mixture. A log density is linear in (x, x²), so it too is a product."""
-        assert self.mixture
-        variances, weights = self.mixture
-        centre = (weights @ self.words).astype(np.float32)  # keeps float32's squares accurate
-        means = self.words.astype(float) - centre
-        linear = np.hstack([means / variances, -0.5 / variances, np.zeros((len(means), 1))])
-        constant = (means**2 / variances + np.log(variances)).sum(axis=1) / 2 - np.log(weights)
-        return centre, np.ascontiguousarray(linear.T, np.float32), constant.astype(np.float32)
-
-    def assign(self, points: Array) -> NDArray[np.intp]:
-        indices = np.empty(len(points), np.intp)
-        if points.dtype == np.uint8 and self.packed:
-            kernels.nearest_to_bytes(np.ascontiguousarray(points), *self.packed, indices)
-        else:
-            centre, columns, half_norms = self.centred
-            for rows, block in products(points, centre, columns):
-                kernels.nearest(block, half_norms, indices[rows])
-        return indices
-
-    def soft_parts(self, points: Array, sigma: float, by_max: bool) -> Iterator[Array]:
-        """The pooled soft assignments of each of some runs, short enough to sum in float32."""
-        n_words, sharpness = len(self.words), np.float32(min(np.log2(np.e) / sigma**2, 1e20))
-        if points.dtype == np.uint8 and self.packed:
-            for rows in [slice(None)] if by_max else blocks(len(points), n_words):
-                block, part = np.ascontiguousarray(points[rows]), np.zeros(n_words, np.float32)
-                kernels.pool_soft_bytes(block, *self.packed, sharpness, by_max, part)
-                yield part
-        else:
-            centre, columns, half_norms = self.centred
-            for _, block in products(points, centre, columns):
-                part = np.zeros(n_words, np.float32)
-                kernels.pool_soft(block, half_norms, sharpness, by_max, part)
-                yield part
-
-    def moments(self, points: Array) -> Array:
-        """For each Gaussian, the posterior-weighted sums of x, x² and 1, with x centred."""
-        centre, columns, constant = self.gaussians
-        (length, n_words), runs = columns.shape, blocks(len(points), len(constant))
-        padded = length + -length % 64  # whole vectors are added faster
-        sums = np.zeros((n_words, padded), np.float32)
-        powers = np.zeros((runs[0].stop if runs else 0, padded), np.float32)
-        for rows in runs:
-            kernels.fill_powers(points[rows], centre, powers)
-            block = powers[: rows.stop - rows.start, :length] @ columns
-            kernels.add_moments(block, constant, powers, sums)
-        return sums[:, :length]
+        half_norms = np.square(columns, dtype=float).sum(axis=0) / 2
+        return centre, columns, half_norms.astype(np.float32)

@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bowlab.algorithms.vectors import as_vectors
+from bowlab.algorithms.vectors import Floats, Indices, Mask, as_vectors
 from bowlab.codebooks.codebook import Codebook, describers_of, words_key
 from bowlab.codebooks.encodings import Encoder, Encoding, as_encoding, for_length, warn_if_uniform
-from bowlab.core.cache import Entry, digest, running_job, store_rows, stored_rows
+from bowlab.core.cache import Entry, store_rows, stored_rows
+from bowlab.core.cache_size import running_job
 from bowlab.core.errors import listing, warn
+from bowlab.core.hashing import digest
 from bowlab.core.identity import identity
 from bowlab.core.memory import how_many_fit
 from bowlab.core.parallel import chunks, run_tasks
-from bowlab.descriptors.protocol import Describer, require_frames, require_pictures
+from bowlab.descriptors.describer import Describer, require_pictures
+from bowlab.descriptors.protocol import require_frames
 from bowlab.reading.images import ImageLike, UnreadableImage
 from bowlab.reading.survey import as_images, content_key, name_of, require_readable
+
+MakeEncoder = Callable[[Codebook], Encoder]
 
 
 @running_job()
@@ -29,11 +32,34 @@ def encode_images(
     pooling: str = "max",
     *,
     pyramid: int = 0,
-) -> list[NDArray[np.float32]]:
-    """For each codebook, the bags (images, words) of paths or arrays; see `encode`.
+) -> list[Floats]:
+    """Turn images into bags, for each of several codebooks.
 
-    Each image is read and described once for all the codebooks. Each bag is cached as it comes.
+    Each image is read and described once for all the codebooks that describe alike. Each bag is
+    cached as it comes.
 
+    Parameters
+    ----------
+    images : iterable of paths or arrays
+        The images. Each codebook says how they are shrunk and described.
+    codebooks : iterable of Codebook
+        The codebooks to encode against.
+    encoding : str or encoding, default="soft"
+        "hard", "soft", "vlad", "fisher", or an object with ``encode(descriptors, words)``.
+    sigma : float, optional
+        The softness of "soft". By default it follows the descriptors' length, and is 60 for SIFT.
+    pooling : {"max", "sum", "mean"}, default="max"
+        How "hard" and "soft" pool the descriptors' assignments.
+    pyramid : int, default=0
+        The levels of a spatial pyramid below the whole image; see `encode`.
+
+    Returns
+    -------
+    list of arrays (images, numbers in a bag)
+        The bags for each codebook.
+
+    Examples
+    --------
     >>> noise = np.random.default_rng(0).random((3, 60, 60))
     >>> [bags.shape for bags in encode_images(noise, [Codebook(np.eye(5, 128) * 512)])]
     [(3, 5)]
@@ -41,83 +67,133 @@ def encode_images(
     images, codebooks = as_images(images), list(codebooks)
     encoding = as_encoding(encoding, sigma, pooling)
     encoder_for = partial(make_encoder, encoding, pyramid)
-    widths = [len(encoder_for(book).blank()) for book in codebooks]
+    widths = [len(encoder_for(codebook).blank()) for codebook in codebooks]
     for codebook in codebooks:
         require_frames(codebook.descriptor, pyramid)
-    for codebook in codebooks[:1]:
-        warn_if_uniform(encoding, codebook.words)
+    if codebooks:
+        warn_if_uniform(encoding, codebooks[0].words)
     require_pictures(images)
     bags_that_fit(len(images), sum(widths))
-    contents = [content_key(image) for image in images]
-    if not all(contents):
-        require_readable(images)
-    jobs, method = list(zip(codebooks, describers_of(codebooks), strict=True)), identity(encoding)
-    if any(how.key_for(images[:1]) != how.key for _, how in jobs):  # the path matters too
-        contents = list(map(digest, contents, images))
-    series = [digest(words_key(book), how.key, method, int(pyramid)) for book, how in jobs]
-    bags = [np.empty((len(images), width), np.float32) for width in widths]
-    blank = {how: np.zeros(len(images), bool) for _, how in jobs}
-    missing = np.ones((len(jobs), len(images)), bool)
 
-    def fill(book: int, rows: Any, entry: Entry) -> None:
-        bags[book][rows], blank[jobs[book][1]][rows] = entry["bags"], entry["blank"]
-        missing[book, rows] = False
-
-    for book, name in enumerate(series):
-        for rows, entry in stored_rows("bags", name, contents):
-            fill(book, rows, entry)
-    todo = np.flatnonzero(missing.any(axis=0))
-    parts = [(todo[c], np.flatnonzero(missing[:, todo[c]].any(1))) for c in chunks(len(todo))]
-    tasks = [
-        partial(_encode_chunk, [images[i] for i in part], [jobs[b] for b in books], encoder_for)
-        for part, books in parts
-    ]
+    describers = describers_of(codebooks)
+    image_keys = _image_keys(images, describers)
+    encoding_key = identity(encoding)
+    tables = []
+    for codebook, describer, width in zip(codebooks, describers, widths, strict=True):
+        series = digest(words_key(codebook), describer.key, encoding_key, int(pyramid))
+        tables.append(_BagTable(codebook, describer, series, image_keys, width))
     try:
-        made: Any = run_tasks(tasks, "Encoding images") if tasks else []
-        for (part, books), entries in zip(parts, made, strict=True):
-            for book, entry in zip(books.tolist(), entries, strict=True):
-                store_rows("bags", series[book], [contents[i] for i in part], entry)
-                fill(book, part, entry)
+        _encode_missing(images, tables, encoder_for)
     except UnreadableImage:
-        require_readable(images)  # names all of them, not just the first
+        require_readable(images)  # this names all the unreadable images, not just the first
         raise
-    for how, flags in blank.items():
-        _warn_of_blank(images, flags, how)
-    return bags
+    for describer, is_blank in {table.describer: table.is_blank for table in tables}.items():
+        _warn_of_blank(images, is_blank, describer)
+    return [table.bags for table in tables]
 
 
 def make_encoder(encoding: Encoding, pyramid: int, codebook: Codebook) -> Encoder:
+    """An encoder for this codebook. A default σ follows the codebook's `length`."""
     encoding = for_length(encoding, lambda: codebook.length)
     return Encoder(codebook.words, encoding, codebook.mixture, pyramid)
 
 
 def bags_that_fit(n_images: int, width: int) -> int:
+    """How many tables of bags of this size fit in memory at once. None at all is an error."""
     what = f"Holding {n_images:,} bags of {width:,} numbers"
     way_out = "Lower n_words, pyramid or the number of images"
     return how_many_fit(what, 4 * n_images * width, way_out, in_tasks=False)
 
 
-def _warn_of_blank(images: Sequence[ImageLike], blank: NDArray[np.bool_], how: Describer) -> None:
-    if blank.any() and getattr(how.descriptor, "keypoints", "dense") != "dense":
-        warn("Some images have no keypoint, so their bags say nothing.")  # often too many to name
-    elif names := listing(name_of(images, int(index)) for index in np.flatnonzero(blank)):
-        warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")
+def _image_keys(images: Sequence[ImageLike], describers: Sequence[Describer]) -> list[str]:
+    """What each image's bags are cached under: its content, and its path too if that matters."""
+    keys = [content_key(image) for image in images]
+    if not all(keys):  # a file that cannot be opened has no key
+        require_readable(images)
+    if any(describer.reads_files for describer in describers):
+        return [digest(key, image) for key, image in zip(keys, images, strict=True)]
+    return keys
+
+
+class _BagTable:
+    """One codebook's bags of all the images. It starts with those that the cache holds.
+
+    `series` is the key of all that decides a bag, but for the image.
+    """
+
+    def __init__(
+        self, codebook: Codebook, describer: Describer, series: str, keys: list[str], width: int
+    ) -> None:
+        self.codebook, self.describer = codebook, describer
+        self.series, self.keys = series, keys
+        self.bags = np.empty((len(keys), width), np.float32)
+        self.is_blank = np.zeros(len(keys), bool)
+        self.is_missing = np.ones(len(keys), bool)
+        for rows, entry in stored_rows("bags", series, keys):
+            self._fill(rows, entry)
+
+    def add(self, rows: Indices, entry: Entry) -> None:
+        """Take in the new bags of these rows, and cache them."""
+        store_rows("bags", self.series, [self.keys[row] for row in rows], entry)
+        self._fill(rows, entry)
+
+    def _fill(self, rows: Indices | list[int], entry: Entry) -> None:
+        self.bags[rows] = entry["bags"]
+        self.is_blank[rows] = entry["blank"]
+        self.is_missing[rows] = False
+
+
+def _encode_missing(
+    images: Sequence[ImageLike], tables: Sequence[_BagTable], encoder_for: MakeEncoder
+) -> None:
+    """Complete the tables. A task encodes a chunk of images, for the tables that lack any."""
+    todo = np.flatnonzero(np.any([table.is_missing for table in tables], axis=0))
+    if not len(todo):
+        return
+    destinations, tasks = [], []
+    for chunk in chunks(len(todo)):
+        rows = todo[chunk]
+        lacking = [table for table in tables if table.is_missing[rows].any()]
+        jobs = [(table.codebook, table.describer) for table in lacking]
+        destinations.append((rows, lacking))
+        tasks.append(partial(_encode_chunk, [images[row] for row in rows], jobs, encoder_for))
+    results = run_tasks(tasks, "Encoding images")
+    for (rows, lacking), entries in zip(destinations, results, strict=True):
+        for table, entry in zip(lacking, entries, strict=True):
+            table.add(rows, entry)
 
 
 def _encode_chunk(
     images: Sequence[ImageLike],
     jobs: Sequence[tuple[Codebook, Describer]],
-    encoder_for: Callable[[Codebook], Encoder],
+    encoder_for: MakeEncoder,
 ) -> list[Entry]:
-    encoders = [encoder_for(book) for book, _ in jobs]
-    bags = [np.tile(encoder.blank(), (len(images), 1)) for encoder in encoders]
-    blank = np.empty((len(jobs), len(images)), bool)
-    for how in dict.fromkeys(how for _, how in jobs):
-        books = {index: book for index, (book, own) in enumerate(jobs) if own == how}
-        for row, (positions, described) in enumerate(how.describe(images)):
+    """For each codebook, the images' `bags`, and whether each image is `blank`."""
+    entries: list[Entry] = []
+    users: dict[Describer, list[tuple[Codebook, Encoder, Entry]]] = {}
+    for codebook, describer in jobs:
+        encoder = encoder_for(codebook)
+        blank_bags = np.tile(encoder.blank(), (len(images), 1))
+        entries.append({"bags": blank_bags, "blank": np.empty(len(images), bool)})
+        users.setdefault(describer, []).append((codebook, encoder, entries[-1]))
+
+    for describer, its_users in users.items():
+        for row, (positions, described) in enumerate(describer.describe(images)):
             descriptors = as_vectors("descriptors", described)
-            blank[list(books), row] = not descriptors.any()
-            for index, book in books.items() if len(descriptors) else ():
-                points = book.as_points(descriptors, positions)
-                bags[index][row] = encoders[index].encode(points, positions)
-    return [{"bags": b, "blank": flags} for b, flags in zip(bags, blank, strict=True)]
+            is_blank = not descriptors.any()
+            for codebook, encoder, entry in its_users:
+                entry["blank"][row] = is_blank
+                if len(descriptors):
+                    points = codebook.as_points(descriptors, positions)
+                    entry["bags"][row] = encoder.encode(points, positions)
+    return entries
+
+
+def _warn_of_blank(images: Sequence[ImageLike], is_blank: Mask, describer: Describer) -> None:
+    if not is_blank.any():
+        return
+    if getattr(describer.descriptor, "keypoints", "dense") != "dense":
+        warn("Some images have no keypoint, so their bags say nothing.")  # often too many to name
+    else:
+        names = listing(name_of(images, int(row)) for row in np.flatnonzero(is_blank))
+        warn(f"These images are flat or too small to describe, so their bags say nothing:{names}")

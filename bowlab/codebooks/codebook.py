@@ -2,94 +2,119 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import NotRequired, Protocol, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bowlab.algorithms.projection import Projection
-from bowlab.algorithms.vectors import Mixture, as_mixture, as_vectors, usual_length
-from bowlab.core.cache import Entry, digest
+from bowlab.algorithms.sift import DIMENSIONS, LENGTH
+from bowlab.algorithms.vectors import Floats, Mixture, Numbers, as_mixture, as_vectors, usual_length
+from bowlab.core.cache import Entry
 from bowlab.core.errors import InputError
+from bowlab.core.hashing import digest
 from bowlab.core.parts import extra, label, part_name
-from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
-from bowlab.descriptors.keypoint_sift import KeypointSIFT
-from bowlab.descriptors.protocol import Describer, Descriptor, as_descriptor, stated_length
-from bowlab.descriptors.pyramid_sift import PyramidSIFT
-from bowlab.kernels.sift import LENGTH
+from bowlab.descriptors.describer import Describer
+from bowlab.descriptors.glyphs import codebook_html
+from bowlab.descriptors.protocol import Descriptor, as_descriptor, has_sifts_length, stated_length
 from bowlab.reading.images import ImageLike, load_pixels
-from bowlab.reading.pixels import MAX_SIDE, shrunk_shape
+from bowlab.reading.pixels import MAX_SIDE, MaxSide, shrunk_shape
 from bowlab.reading.survey import as_images, require_readable
-
-SIFTS = DenseSIFT, PyramidSIFT, KeypointSIFT
-SCALED = *SIFTS, DeepPatches  # to length 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Codebook:
     """Visual words, with the settings of the descriptors that they can be compared with.
 
-    Attributes
+    `learn_codebooks` and `learn_words` make one. Each parameter is also an attribute.
+
+    Parameters
     ----------
-    words : (k, d) float32, as long as the descriptors, or as their projection.
-    descriptor, max_side : how images were described. `encode_images` describes them the same way.
-        The descriptor is None if the words came from an array of unknown origin.
-    method : how the words were found.
-    n_points : how many descriptors were really drawn for it.
-    projection : the PCA that descriptors pass through before they meet the words, or None.
-    mixture : the words' `variances` and `weights`, if the method is "gmm".
-    length : of the descriptors as they meet the words, which the default σ follows.
+    words : array (k, d)
+        One word in each row. It has as many numbers as a descriptor, or as its projection.
+    descriptor : descriptor or None, default=DenseSIFT()
+        How the images were described. `encode_images` describes new images in the same way. It is
+        None if the words came from an array of unknown origin.
+    max_side : int or None, default=1024
+        The size that longer images were shrunk to. None means that they kept their size.
+    method : str, default="given"
+        How the words were found.
+    n_points : int, default=0
+        How many descriptors were really drawn to learn the words from.
+    projection : Projection, optional
+        The PCA that descriptors pass through before they meet the words.
+    mixture : pair of arrays (k, d) and (k,), optional
+        The words' `variances` and `weights`, if the method is "gmm".
+    length : float, optional
+        The usual Euclidean length of the descriptors as they meet the words, which sets the
+        default σ. By default it is that of the descriptor if known, and else that of the words.
     """
 
-    words: NDArray[np.float32]
+    words: Floats
     descriptor: Descriptor | None = DenseSIFT()  # noqa: RUF009  (frozen)
-    max_side: int | None = MAX_SIDE
+    max_side: MaxSide = MAX_SIDE
     method: str = "given"
     n_points: int = 0
     _: KW_ONLY
     projection: Projection | None = None
     mixture: Mixture | None = None
-    length: float = 0  # which stands for the descriptor's own, or else the words'
+    length: float = 0
 
     def __post_init__(self) -> None:
         words = as_vectors("words", self.words).astype(np.float32, copy=False)
         if self.descriptor is not None:
             object.__setattr__(self, "descriptor", as_descriptor(self.descriptor))
-        length = self.projection.dimensions if self.projection else stated_length(self.descriptor)
-        if words.shape[1] != (length or words.shape[1]) or not len(words):
+        expected = self.projection.dimensions if self.projection else stated_length(self.descriptor)
+        if not len(words) or (expected and words.shape[1] != expected):
             raise InputError(
-                f"words must be shaped (k, {length or 'd'}) for {self.descriptor}, not "
+                f"words must be shaped (k, {expected or 'd'}) for {self.descriptor}, not "
                 f"{words.shape}. Pass the descriptor that they belong to, or descriptor=None."
             )
         object.__setattr__(self, "words", words)
         object.__setattr__(self, "mixture", as_mixture(self.mixture, words))
         if not self.length:
-            is_scaled = type(self.descriptor) in SCALED or getattr(self.projection, "whiten", False)
+            is_whitened = self.projection is not None and self.projection.whiten
+            is_scaled = is_whitened or has_sifts_length(self.descriptor)
             object.__setattr__(self, "length", LENGTH if is_scaled else usual_length(words, words))
 
-    def describe(self, image: ImageLike) -> tuple[NDArray[np.float32], NDArray[Any]]:
-        """An image's frames at `max_side`, and its descriptors as they meet the words."""
-        (how,), (picture,) = describers_of([self]), as_images([image])
-        if not isinstance(picture, np.ndarray) and (
-            by_path := extra(how.descriptor, "describe_file", "describe")
-        ):
-            shape = require_readable([picture])[0][:2]
-            frames, descriptors = map(np.asarray, by_path(picture))
-        else:
-            pixels = load_pixels(picture, self.max_side, getattr(how.descriptor, "rgb", False))
-            shape = pixels.shape[:2]
-            frames, descriptors = map(np.asarray, how.descriptor.describe(pixels))
-        zoom = max(shrunk_shape(*shape, self.max_side)) / max(shape)
-        return frames * zoom, self.as_points(descriptors, (frames[:, :2] + 0.5) / shape[::-1])
+    def describe(self, image: ImageLike) -> tuple[Floats, Numbers]:
+        """Describe one image as the codebook's own images were.
 
-    def as_points(self, descriptors: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
-        """Descriptors as they meet the words. `positions` are shares of the width and height."""
-        length = len(self.projection.mean) if self.projection else self.words.shape[1]
-        if descriptors.shape[1] != length:
+        Parameters
+        ----------
+        image : path or array
+            The image.
+
+        Returns
+        -------
+        frames : array (n, 3)
+            Each patch's x, y and scale, in the pixels of the image when shrunk to `max_side`.
+        points : array (n, d)
+            The descriptors after any projection, ready to be compared with `words`.
+        """
+        descriptor = Describer(self.descriptor, self.max_side).descriptor  # which refuses None
+        (source,) = as_images([image])
+        describe_file = extra(descriptor, "describe_file", "describe")
+        if describe_file and not isinstance(source, np.ndarray):
+            (fact,) = require_readable([source])
+            height, width = fact.height, fact.width
+            answer = describe_file(source)
+        else:
+            pixels = load_pixels(source, self.max_side, getattr(descriptor, "rgb", False))
+            height, width = pixels.shape[:2]
+            answer = descriptor.describe(pixels)
+        frames, descriptors = map(np.asarray, answer)
+        positions = (frames[:, :2] + 0.5) / (width, height)
+        zoom = max(shrunk_shape(height, width, self.max_side)) / max(height, width)
+        return frames * zoom, self.as_points(descriptors, positions)
+
+    def as_points(self, descriptors: Numbers, positions: Numbers) -> Numbers:
+        """The `descriptors` after any projection. `positions` (n, 2) lie in 0 to 1."""
+        expected = len(self.projection.mean) if self.projection else self.words.shape[1]
+        if descriptors.shape[1] != expected:
             raise InputError(
                 f"{part_name(self.descriptor)} gives descriptors of {descriptors.shape[1]} "
-                f"numbers, but the codebook was made from descriptors of {length}."
+                f"numbers, but the codebook was made from descriptors of {expected}."
             )
         return self.projection.apply(descriptors, positions) if self.projection else descriptors
 
@@ -97,50 +122,74 @@ class Codebook:
         return len(self.words)
 
     def __repr__(self) -> str:
-        plain = self.descriptor is None or type(self.descriptor) is DenseSIFT
+        has_short_repr = self.descriptor is None or type(self.descriptor) is DenseSIFT
+        descriptor = self.descriptor if has_short_repr else label(self.descriptor)
         return (
             f"Codebook of {len(self):,} words ({self.method}, from {self.n_points:,} descriptors) "
-            f"for {self.descriptor if plain else label(self.descriptor)}, max_side={self.max_side}"
+            f"for {descriptor}, max_side={self.max_side}"
         )
 
     def _repr_html_(self) -> str:
-        from bowlab.descriptors.glyphs import codebook_html
-
-        has_cells = type(self.descriptor) is DenseSIFT and not self.projection
-        # In colour, the last channel is intensity.
-        return codebook_html(repr(self), self.words[: None if has_cells else 0, -128:])
+        can_be_drawn = type(self.descriptor) is DenseSIFT and not self.projection
+        intensity = self.words[:, -DIMENSIONS:]  # in colour, that is the last channel
+        return codebook_html(repr(self), intensity if can_be_drawn else intensity[:0])
 
 
-def may_be_whole(descriptor: object, projection: Projection | None, sample: NDArray[Any]) -> bool:
-    """Whether words may be whole numbers. Other bytes may be 0 or 1, which rounding would ruin."""
-    return sample.dtype == np.uint8 and (type(descriptor) in SIFTS or projection is not None)
+class LearntParts(TypedDict):
+    """The arguments of `Codebook` that are kept as arrays."""
+
+    words: Floats
+    projection: NotRequired[Projection]
+    mixture: NotRequired[Mixture]
+    length: NotRequired[float]
 
 
-def to_arrays(words: NDArray[Any], projection: Projection | None, mixture: Mixture | None) -> Entry:
-    """A codebook's learnt parts, by name, for the cache and for files."""
-    parts = (vars(projection) if projection else {}) | (mixture._asdict() if mixture else {})
-    return {"words": words} | {name: np.asarray(part) for name, part in parts.items()}
+def to_arrays(words: Floats, projection: Projection | None, mixture: Mixture | None) -> Entry:
+    """A codebook's learnt parts as named arrays, for the cache and for files."""
+    parts = {"words": words}
+    if projection:
+        parts |= vars(projection)
+    if mixture:
+        parts |= mixture._asdict()
+    return {name: np.asarray(part) for name, part in parts.items()}
 
 
-def from_arrays(arrays: Entry) -> dict[str, Any]:
-    """The reverse, as arguments of `Codebook`."""
-    parts: dict[str, Any] = {"words": arrays["words"]}
+def from_arrays(arrays: Entry) -> LearntParts:
+    """The reverse of `to_arrays`."""
+    parts = LearntParts(words=arrays["words"])
     if "length" in arrays:
         parts["length"] = float(arrays["length"])
     if "axes" in arrays:
-        settings = [arrays[name].item() for name in ("whiten", "with_xy", "byte_scale")]
-        parts["projection"] = Projection(arrays["mean"], arrays["axes"], *settings)
+        settings = {name: arrays[name].item() for name in ("whiten", "with_xy", "byte_scale")}
+        parts["projection"] = Projection(arrays["mean"], arrays["axes"], **settings)
     if "variances" in arrays:
         parts["mixture"] = Mixture(arrays["variances"], arrays["weights"])
     return parts
 
 
-def words_key(book: Codebook) -> str:
-    return digest(*to_arrays(book.words, book.projection, book.mixture).values(), book.length)
+def words_key(codebook: Codebook) -> str:
+    """A hash of all that the codebook has learnt."""
+    arrays = to_arrays(codebook.words, codebook.projection, codebook.mixture)
+    return digest(*arrays.values(), codebook.length)
 
 
-def describers_of(holders: Sequence[Any]) -> list[Describer]:
-    """Of each codebook or plan. A descriptor that they share is hashed once."""
-    distinct = {(id(one.descriptor), one.max_side): one for one in holders}
-    made = {key: Describer(one.descriptor, one.max_side) for key, one in distinct.items()}
-    return [made[id(one.descriptor), one.max_side] for one in holders]
+class DescribesImages(Protocol):
+    """A codebook, or a plan for one."""
+
+    @property
+    def descriptor(self) -> Descriptor | None: ...
+
+    @property
+    def max_side(self) -> MaxSide: ...
+
+
+def describers_of(holders: Sequence[DescribesImages]) -> list[Describer]:
+    """The describer of each codebook or plan. A descriptor that they share is hashed only once."""
+    made: dict[tuple[int, MaxSide], Describer] = {}
+    describers = []
+    for holder in holders:
+        key = id(holder.descriptor), holder.max_side
+        if key not in made:
+            made[key] = Describer(holder.descriptor, holder.max_side)
+        describers.append(made[key])
+    return describers

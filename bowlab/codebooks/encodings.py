@@ -1,59 +1,91 @@
-"""From one image's descriptors to its bag: what an encoding is, our three, and the pyramid."""
+"""What an encoding is, the settings of our three, and how any of them meets a codebook."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import compress
-from typing import Any, Protocol
+from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bowlab.algorithms.assignment import Array, Quantiser
-from bowlab.algorithms.vectors import Mixture, as_mixture, comparable, usual_length
-from bowlab.core.errors import InputError, check_choice, check_integer, check_positive, warn
+from bowlab.algorithms.encodings import (
+    PAPER_SIGMA,
+    POOLINGS,
+    HistogramPooler,
+    Pooler,
+    VladPooler,
+    default_sigma,
+)
+from bowlab.algorithms.fisher import FisherPooler
+from bowlab.algorithms.spatial_pyramid import pyramid_bag, pyramid_sides, single_bag
+from bowlab.algorithms.vectors import (
+    Floats,
+    Mixture,
+    Numbers,
+    as_mixture,
+    comparable,
+    some_rows,
+    usual_length,
+)
+from bowlab.core.errors import InputError, check_choice, check_positive, warn
 from bowlab.core.parts import accepts, part_name
-from bowlab.kernels.encoding import add_residuals
-from bowlab.kernels.sift import LENGTH
 
-SIGMA = 60  # the dictionary paper's, for descriptors as long as SIFT's
-POOLINGS = ("sum", "mean", "max")
-MAX_PYRAMID = 4  # 341 cells
+ENCODING_NAMES = ("hard", "soft", "vlad", "fisher")
 
 
 class Encoding(Protocol):
     """Any object with this method. If that takes a `mixture` too, it is given the codebook's."""
 
-    def encode(self, descriptors: Any, words: Any) -> Any:
-        """One vector, always as long, for float32 `descriptors` (n, d) over `words` (k, d)."""
+    def encode(self, descriptors: Floats, words: Floats) -> ArrayLike:
+        """One vector, always equally long, for `descriptors` (n, d) over `words` (k, d)."""
 
 
-class Pooled:
-    """Our encodings `gather` totals from some descriptors, and `finish` them into a bag.
+AnEncoding = TypeVar("AnEncoding", bound=Encoding)
 
-    The totals of two regions `merge` into those of both, so a pyramid matches each descriptor once.
-    """
 
-    def encode(self, descriptors: ArrayLike, words: ArrayLike, mixture: Any = None) -> Array:
+class Pooled(ABC):
+    """One of our own encodings, which `algorithms/` computes with a `Pooler`."""
+
+    @abstractmethod
+    def _pooler(self, words: Numbers, mixture: Mixture | None) -> Pooler: ...
+
+    def encode(
+        self,
+        descriptors: ArrayLike,
+        words: ArrayLike,
+        mixture: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> Floats:
+        """The bag of one image's descriptors.
+
+        Parameters
+        ----------
+        descriptors : array (n, d)
+            One descriptor in each row.
+        words : array (k, d)
+            One word in each row.
+        mixture : pair of arrays (k, d) and (k,), optional
+            The words' variances and weights, as in `Codebook.mixture`. Fisher vectors need it.
+        """
         points, centres = comparable(descriptors, words)
-        own = for_length(self, lambda: usual_length(points, centres))
-        book = Quantiser(centres, as_mixture(mixture, centres))
-        return np.asarray(own.finish(own.gather(points, book), len(points), book), np.float32)
-
-    def merge(self, some: Array, others: Array) -> Array:
-        return some + others
+        settled = for_length(self, lambda: usual_length(points, centres))
+        return single_bag(settled._pooler(centres, as_mixture(mixture, centres)), points)
 
 
 @dataclass(frozen=True)
 class Histogram(Pooled):
-    """One number per word. The defaults are the dictionary paper's.
+    """A bag with one number for each word. The defaults are the dictionary paper's.
 
     Parameters
     ----------
-    assignment : "hard" gives a descriptor to its nearest word. "soft" shares it among all words
-        in proportion to ``exp(-distance² / (2 sigma²))``.
-    sigma : None is 60 for descriptors of length 512, as SIFT's are, and in proportion for others.
-    pooling : "sum", "mean" or "max" of the assignments, over the descriptors.
+    assignment : {"soft", "hard"}, default="soft"
+        "hard" gives a descriptor to its nearest word. "soft" shares it among all the words, in
+        proportion to ``exp(-distance² / (2 sigma²))``.
+    sigma : float, optional
+        The softness. By default it is 60 for descriptors of length 512, as SIFT's are, and in
+        proportion for other lengths.
+    pooling : {"max", "sum", "mean"}, default="max"
+        How a word's shares in all the descriptors become one number.
     """
 
     assignment: str = "soft"
@@ -67,129 +99,87 @@ class Histogram(Pooled):
             check_positive("sigma", self.sigma)
             object.__setattr__(self, "sigma", float(self.sigma))
 
-    def gather(self, points: Array, book: Quantiser) -> Array:
-        by_max = self.pooling == "max"
-        if self.assignment == "hard":
-            counts = np.bincount(book.assign(points), minlength=len(book.words))
-            return counts > 0 if by_max else counts
-        parts = book.soft_parts(points, self.sigma or SIGMA, by_max)
-        return reduce(self.merge, parts, np.zeros(len(book.words)))
-
-    def merge(self, some: Array, others: Array) -> Array:
-        return np.maximum(some, others) if self.pooling == "max" else some + others
-
-    def finish(self, totals: Array, n: int, book: Quantiser) -> Array:
-        return totals / max(n, 1) if self.pooling == "mean" else totals
+    def _pooler(self, words: Numbers, mixture: Mixture | None) -> Pooler:
+        sigma = (self.sigma or PAPER_SIGMA) if self.assignment == "soft" else None
+        return HistogramPooler(words, sigma, self.pooling)
 
 
 @dataclass(frozen=True)
 class VLAD(Pooled):
-    """k d numbers: for each word, the sum of the offsets from it of its nearest descriptors.
+    """A bag of k × d numbers: for each word, the sum of its nearest descriptors' offsets from it.
 
     Signed square roots, and length 1 for each word's part, keep a repeated texture from ruling.
+    The whole bag then has length 1.
     """
 
-    def gather(self, points: Array, book: Quantiser) -> Array:
-        sums = np.zeros_like(book.words)
-        add_residuals(points, book.assign(points), book.words, sums)
-        return sums
-
-    def finish(self, totals: Array, n: int, book: Quantiser) -> Array:
-        return _unit(_unit(_signed_root(totals)).ravel())
+    def _pooler(self, words: Numbers, mixture: Mixture | None) -> Pooler:
+        return VladPooler(words)
 
 
 @dataclass(frozen=True)
 class FisherVector(Pooled):
-    """k + 2 k d numbers: how the descriptors differ from a diagonal Gaussian mixture.
+    """A bag of k + 2 k d numbers: how the descriptors differ from a mixture of Gaussians.
 
-    It is the improved Fisher vector, laid out as scikit-image's.
+    It is the improved Fisher vector, laid out as scikit-image's. The words must have been learnt
+    with ``method="gmm"``.
     """
 
-    def gather(self, points: Array, book: Quantiser) -> Array:
-        if book.mixture is None:
-            raise InputError("Fisher vectors need a mixture: learn the words with method='gmm'.")
-        return book.moments(points)
-
-    def finish(self, totals: Array, n: int, book: Any) -> Array:
-        if n == 0:
-            return np.zeros(totals.size)
-        means = book.words.astype(float) - book.gaussians[0]
-        variances, weights = book.mixture.variances, book.mixture.weights.astype(float)[:, None]
-        first, second, share = np.hsplit(totals / n, [means.shape[1], 2 * means.shape[1]])
-        spread = second - 2 * first * means + share * means**2
-        gradients = [
-            (share - weights) / np.sqrt(weights),
-            (first - share * means) / np.sqrt(weights * variances),
-            (share - spread / variances) / np.sqrt(2 * weights),
-        ]
-        return _unit(_signed_root(np.concatenate(gradients, axis=None, dtype=np.float32)))
+    def _pooler(self, words: Numbers, mixture: Mixture | None) -> Pooler:
+        if mixture is None:
+            raise InputError("Fisher vectors need a mixture. Learn the words with method='gmm'.")
+        return FisherPooler(words, mixture)
 
 
-def _signed_root(values: Array) -> Array:
-    return np.copysign(np.sqrt(abs(values)), values)
+class _OwnPooler:
+    """A user's encoding as a `Pooler`. Its totals are the descriptors themselves."""
 
+    def __init__(self, encoding: Encoding, words: Numbers, mixture: Mixture | None) -> None:
+        self.name = part_name(encoding)
+        self.words = np.array(words, np.float32, order="C")  # a copy, which it may change
+        options = {"mixture": mixture} if accepts(encoding.encode, "mixture") else {}
+        encode: Callable[..., ArrayLike] = encoding.encode
+        self.encode = partial(encode, **options)
+        # To learn how long its bags are, let some words stand in for descriptors.
+        stand_ins = np.resize(self.words, (64, self.words.shape[1]))
+        with np.errstate(all="ignore"):  # they lie at no distance from the words
+            self.width = np.size(self.encode(stand_ins, self.words))
 
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-
-
-class _Unpooled:
-    """Any other encoding in the form of ours. Its totals are the descriptors themselves."""
-
-    def __init__(self, encoding: Encoding, book: Quantiser) -> None:
-        self.encoding: Any = encoding
-        self.more = {"mixture": book.mixture} if accepts(encoding.encode, "mixture") else {}
-        self.words = book.words.copy()
-        some = np.resize(self.words, (64, self.words.shape[1]))  # as descriptors, for the width
-        with np.errstate(all="ignore"):  # words lie at no distance from themselves
-            self.width = np.size(self.encoding.encode(some, self.words, **self.more))
-
-    def gather(self, points: Array, book: Quantiser) -> Array:
+    def gather(self, points: Numbers) -> Numbers:
         return points
 
-    def merge(self, some: Array, others: Array) -> Array:
+    def merge(self, some: Numbers, others: Numbers) -> Numbers:
         return np.vstack([some, others])
 
-    def finish(self, points: Array, n: int, book: Quantiser) -> Array:
-        if n == 0:
+    def finish(self, totals: Numbers, n_points: int) -> Numbers:
+        if n_points == 0:
             return np.zeros(self.width)
-        bag = np.ravel(self.encoding.encode(points.astype(np.float32), self.words, **self.more))
+        bag = np.ravel(self.encode(totals.astype(np.float32), self.words))
         if len(bag) != self.width or not np.isfinite(bag).all():
-            name = part_name(self.encoding)
-            raise InputError(f"{name}.encode must always give {self.width} finite numbers.")
+            raise InputError(f"{self.name}.encode must always give {self.width} finite numbers.")
         return bag
 
 
 class Encoder:
-    """One codebook and one encoding, ready for many images."""
+    """One codebook's words, one encoding and a pyramid, made ready for many images."""
 
     def __init__(
-        self, words: Array, encoding: Encoding, mixture: Mixture | None = None, pyramid: int = 0
+        self, words: Numbers, encoding: Encoding, mixture: Mixture | None = None, pyramid: int = 0
     ) -> None:
-        self.book, self.sides = Quantiser(words, mixture), pyramid_sides(pyramid)
-        is_ours = isinstance(encoding, Pooled) and type(encoding).encode is Pooled.encode
-        self.how: Any = encoding if is_ours else _Unpooled(encoding, self.book)
+        self.dimensions = words.shape[1]
+        self.sides = pyramid_sides(pyramid)
+        # A subclass of ours that has its own `encode` is the user's.
+        if isinstance(encoding, Pooled) and type(encoding).encode is Pooled.encode:
+            self.pooler = encoding._pooler(words, mixture)
+        else:
+            self.pooler = _OwnPooler(encoding, words, mixture)
 
-    def blank(self) -> NDArray[np.float32]:
+    def encode(self, points: Numbers, positions: Numbers) -> Floats:
+        """The bag of `points` (n, d). Only a pyramid uses their `positions` (n, 2)."""
+        return pyramid_bag(self.pooler, points, positions, self.sides)
+
+    def blank(self) -> Floats:
         """The bag of no descriptors."""
-        return self.encode(self.book.words[:0], np.empty((0, 2)))
-
-    def encode(self, points: Array, positions: Any = None) -> NDArray[np.float32]:
-        how, book, finest = self.how, self.book, self.sides[-1]
-        if finest == 1:
-            return how.finish(how.gather(points, book), len(points), book).astype(np.float32)
-        column, row = np.clip((positions * finest).astype(int), 0, finest - 1).T
-        cell_of = row * finest + column
-        totals = [how.gather(points[cell_of == cell], book) for cell in range(finest**2)]
-        counts = np.bincount(cell_of, minlength=finest**2)
-        rows, columns = np.divmod(np.arange(finest**2), finest)
-        bags = []
-        for side in self.sides:
-            for row, column in np.ndindex(side, side):
-                inside = (rows * side // finest == row) & (columns * side // finest == column)
-                merged = reduce(how.merge, compress(totals, inside))
-                bags.append(how.finish(merged, int(counts[inside].sum()), book) / side)
-        return np.concatenate(bags, dtype=np.float32)
+        return self.encode(np.empty((0, self.dimensions), np.float32), np.empty((0, 2)))
 
 
 def encode(
@@ -202,17 +192,35 @@ def encode(
     pyramid: int = 0,
     positions: ArrayLike | None = None,
     mixture: tuple[ArrayLike, ArrayLike] | None = None,
-) -> NDArray[np.float32]:
-    """The bag (k,) of `descriptors` (n, d) over `words` (k, d). No descriptors give zeros.
+) -> Floats:
+    """Turn one image's descriptors into its bag.
 
     Parameters
     ----------
-    encoding : a `Histogram`, `VLAD()`, `FisherVector()`, or your own. "hard" and "soft" are short
-        for histograms with this `sigma` and `pooling`; "vlad" and "fisher" for the other two.
-    pyramid : levels below the whole image. 1 appends the bags of its 2 x 2 cells, row by row and
-        divided by 2; 2 appends those of 4 x 4 cells too, divided by 4.
-    positions : (n, 2), for a pyramid: x and y as shares of the image's width and height.
-    mixture : for "fisher", each word's variances (k, d) and weight (k,), as `Codebook.mixture`.
+    descriptors : array (n, d)
+        One descriptor in each row. If there are none, the bag is all zeros.
+    words : array (k, d)
+        One word in each row, such as `Codebook.words`.
+    encoding : str or encoding, default="soft"
+        A `Histogram`, `VLAD()`, `FisherVector()`, or your own object with a method
+        ``encode(descriptors, words)``. "hard" and "soft" are short for histograms with this
+        `sigma` and `pooling`. "vlad" and "fisher" are short for the other two.
+    sigma : float, optional
+        The softness of "soft". By default it follows the descriptors' length, and is 60 for SIFT.
+    pooling : {"max", "sum", "mean"}, default="max"
+        How "hard" and "soft" pool the descriptors' assignments.
+    pyramid : int, default=0
+        The levels of a spatial pyramid below the whole image. 1 appends the bags of 2 × 2 cells,
+        row by row and divided by 2. 2 also appends those of 4 × 4 cells, divided by 4.
+    positions : array (n, 2), optional
+        For a pyramid, each descriptor's x and y as shares of the image's width and height.
+    mixture : pair of arrays (k, d) and (k,), optional
+        For "fisher", the words' variances and weights, as in `Codebook.mixture`.
+
+    Returns
+    -------
+    array of float32
+        The bag. A histogram without a pyramid has k numbers.
 
     Examples
     --------
@@ -221,52 +229,64 @@ def encode(
     """
     encoding = as_encoding(encoding, sigma, pooling)
     points, centres = comparable(descriptors, words)
-    if pyramid:
-        positions = np.asarray(positions, float)
-        if positions.shape != (len(points), 2) or not (abs(positions - 0.5) <= 0.5).all():
-            raise InputError(f"A pyramid needs positions shaped ({len(points)}, 2), in 0 to 1.")
     warn_if_uniform(encoding, centres)
     encoding = for_length(encoding, lambda: usual_length(points, centres))
     encoder = Encoder(centres, encoding, as_mixture(mixture, centres), pyramid)
-    return encoder.encode(points, positions)
+    if not pyramid:
+        return single_bag(encoder.pooler, points)
+    places = np.asarray(positions, float)
+    if places.shape != (len(points), 2) or not (abs(places - 0.5) <= 0.5).all():
+        raise InputError(
+            f"A pyramid needs positions that are shaped ({len(points)}, 2) and lie in 0 to 1."
+        )
+    return encoder.encode(points, places)
 
 
-def pyramid_sides(pyramid: int) -> list[int]:
-    check_integer("pyramid", pyramid, minimum=0)
-    if pyramid > MAX_PYRAMID:
-        raise InputError(f"pyramid stops at {MAX_PYRAMID} levels, not {pyramid}.")
-    return [2**level for level in range(pyramid + 1)]
+def as_encoding(
+    encoding: Encoding | str,
+    sigma: float | None = None,
+    pooling: str = "max",
+    *,
+    argument: str = "encoding",
+) -> Encoding:
+    """The encoding itself, or one of ours by its name.
 
-
-def as_encoding(encoding: Any, sigma: float | None = None, pooling: str = "max") -> Encoding:
-    """An encoding, or one of ours by its name."""
+    `argument` is the keyword by which the user gave the name, for an error to mention.
+    """
     if isinstance(encoding, str):
-        check_choice("assignment", encoding, ("hard", "soft", "vlad", "fisher"))
+        check_choice(argument, encoding, ENCODING_NAMES)
         histogram = Histogram("hard" if encoding == "hard" else "soft", sigma, pooling)
-        return {"vlad": VLAD(), "fisher": FisherVector()}.get(encoding, histogram)
+        others: dict[str, Encoding] = {"vlad": VLAD(), "fisher": FisherVector()}
+        return others.get(encoding, histogram)
     if isinstance(encoding, type) or not callable(getattr(encoding, "encode", None)):
         raise InputError(
-            "An encoding is an object with a method encode(descriptors, words), such as VLAD(), "
-            f"not {encoding!r}."
+            f"{argument} must be a name, or an object with a method encode(descriptors, words) "
+            f"such as VLAD(), not {encoding!r}."
         )
     if (sigma, pooling) != (None, "max"):
-        raise InputError("sigma and pooling go with the name of an encoding, not with an object.")
+        raise InputError(
+            "sigma and pooling go with the name of an encoding, not with an object. Leave them "
+            "out, or write Histogram(sigma=..., pooling=...)."
+        )
     return encoding
 
 
-def for_length(encoding: Any, length: Callable[[], float]) -> Any:
-    """With any default σ worked out, from the descriptors' length."""
-    if isinstance(encoding, Histogram) and (encoding.assignment, encoding.sigma) == ("soft", None):
-        return replace(encoding, sigma=SIGMA * length() / LENGTH)
+def for_length(encoding: AnEncoding, length: Callable[[], float]) -> AnEncoding:
+    """The encoding with any default σ worked out. `length()` is the descriptors' usual length."""
+    if isinstance(encoding, Histogram) and encoding.assignment == "soft" and encoding.sigma is None:
+        return replace(encoding, sigma=default_sigma(length()))
     return encoding
 
 
-def warn_if_uniform(encoding: Encoding, words: Array) -> None:
-    sigma = encoding.sigma if isinstance(encoding, Histogram) else None
-    if sigma and getattr(encoding, "assignment", "") == "soft" and len(words) > 1:
-        spread = float(np.sqrt(np.var(words[:: 1 + len(words) // 64], axis=0).sum()))
-        if sigma > 10 * spread:
-            warn(
-                f"sigma={sigma:g} dwarfs the spread of the words ({spread:.3g}), so all bags look "
-                "alike. Leave sigma out, and it follows the descriptors' length."
-            )
+def warn_if_uniform(encoding: Encoding, words: Numbers) -> None:
+    """Warn if σ is so large that every descriptor is shared about equally among all the words."""
+    is_soft = isinstance(encoding, Histogram) and encoding.assignment == "soft"
+    sigma = getattr(encoding, "sigma", None) if is_soft else None
+    if sigma is None or len(words) < 2:
+        return
+    spread = float(np.sqrt(np.var(some_rows(words), axis=0).sum()))
+    if sigma > 10 * spread:
+        warn(
+            f"sigma={sigma:g} dwarfs the spread of the words ({spread:.3g}), so all bags look "
+            "alike. Leave sigma out, and it follows the descriptors' length."
+        )

@@ -1,21 +1,21 @@
-"""A vision transformer's tokens as local descriptors."""
+"""A vision transformer's tokens as local descriptors, kept in the cache."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from bowlab.core.cache import Entry, cached, digest
+from bowlab.algorithms.tokens import patch_frames, round_tokens, token_descriptors
+from bowlab.algorithms.vectors import Bytes, Floats
+from bowlab.core.cache import Entry, cached
 from bowlab.core.errors import InputError, check_choice, check_integer
+from bowlab.core.hashing import digest
 from bowlab.descriptors.network import Network
-from bowlab.kernels.sift import LENGTH
 from bowlab.reading.pixels import as_pixels
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,17 @@ class DeepPatches:
 
     Parameters
     ----------
-    model : a name on the Hugging Face hub, or a folder. Only safetensors weights are loaded.
-    layer : counted from 1. None is the last.
-    size : the whole image is resized to a square of this side, a multiple of the patch's.
-    tokens : "patches", or "class" for the one token that stands for the whole image.
-    with_layers : other layers to store from the same pass, for the descriptors that will want them.
+    model : str or path, default="facebook/dinov2-small"
+        A name on the Hugging Face hub, or a folder. Only safetensors weights are loaded.
+    layer : int, optional
+        The layer whose tokens are taken, counted from 1. By default it is the last.
+    size : int, default=224
+        The whole image is resized to a square of this side. It must be a multiple of the side of
+        the network's patches.
+    tokens : {"patches", "class"}, default="patches"
+        "class" takes only the one token that stands for the whole image.
+    with_layers : sequence of int, default=()
+        Other layers to store from the same pass, for descriptors that will want them later.
     """
 
     model: str = "facebook/dinov2-small"
@@ -46,96 +52,137 @@ class DeepPatches:
     def __post_init__(self) -> None:
         check_choice("tokens", self.tokens, ("patches", "class"))
         check_integer("size", self.size)
-        if not isinstance(self.model, str | os.PathLike) or np.ndim(self.with_layers) != 1:
-            raise InputError("model must be a name or a folder, and with_layers a list of numbers.")
-        folder = os.path.abspath(os.path.expanduser(self.model))  # as a worker needs it
+        if not isinstance(self.model, str | os.PathLike):
+            raise InputError(f"model must be a name on the hub or a folder, not {self.model!r}.")
+        if np.ndim(self.with_layers) != 1:
+            raise InputError(f"with_layers must be a list such as [3], not {self.with_layers!r}.")
+        folder = os.path.abspath(os.path.expanduser(self.model))  # a worker needs the full path
         object.__setattr__(self, "model", folder if os.path.isdir(folder) else str(self.model))
         object.__setattr__(self, "with_layers", tuple(self.with_layers))
+
         self._network: Network
-        vars(self)["_network"] = Network(self.model, vars(self).pop("_saved_weights", None))
+        saved_weights = vars(self).pop("_saved_weights", None)
+        object.__setattr__(self, "_network", Network(self.model, saved_weights))
+        if self.layer is None:
+            object.__setattr__(self, "layer", self._network.depth)
+        self._check_against_network()
+
+    def _check_against_network(self) -> None:
         depth, patch = self._network.depth, self._network.patch
-        object.__setattr__(self, "layer", depth if self.layer is None else self.layer)
-        for layer in self._layers:
-            check_integer("layer", layer)
+        own, *others = self._layers
+        for name, layer in [("layer", own), *(("each of with_layers", other) for other in others)]:
+            check_integer(name, layer)
             if layer > depth:
-                raise InputError(f"{self.model} has layers 1 to {depth}, and no layer {layer}.")
+                raise InputError(
+                    f"{self.model} has layers 1 to {depth}, so {name} must be at most {depth}, "
+                    f"not {layer}."
+                )
         if self.size % patch:
-            raise InputError(f"size must be a multiple of {patch} for {self.model}: {self.size}.")
+            raise InputError(
+                f"size must be a multiple of {patch} for {self.model}, and {self.size} is not."
+            )
 
     @classmethod
-    def as_saved(cls, weights: str, **settings: Any) -> Self:
-        """The descriptor that a saved model records, which gives what it gave in training."""
-        part = cls.__new__(cls)
-        vars(part)["_saved_weights"] = weights
-        cls.__init__(part, **settings)
-        return part
+    def as_saved(cls, weights: str, **settings: object) -> Self:
+        """The descriptor that a saved model records, by its `weights` hash and its `settings`.
 
-    @property
-    def _layers(self) -> list[Any]:
-        return list(dict.fromkeys([self.layer, *self.with_layers]))
+        It gives what it gave in training, and refuses files with other weights.
+        """
+        descriptor = cls.__new__(cls)
+        vars(descriptor)["_saved_weights"] = weights
+        cls.__init__(descriptor, **settings)  # type: ignore[arg-type]
+        return descriptor
 
     @property
     def weights(self) -> str:
         """A hash of the model's files."""
-        return self._network.key[:16]
+        return self._network.weights
 
     @property
-    def cache_key(self) -> dict[str, Any]:
-        """What decides the descriptors, which is not where the model's files lie."""
+    def cache_key(self) -> dict[str, object]:
+        """What decides the descriptors. Where the model's files lie does not."""
         return vars(self) | {"model": self.weights, "with_layers": (), "_network": None}
 
     @property
     def dimensions(self) -> int:
-        return int(self._network.width)
+        """How many numbers a descriptor has."""
+        return self._network.width
+
+    @property
+    def _layers(self) -> list[int]:
+        """Our own layer first, and then the others to store."""
+        return list(dict.fromkeys([cast(int, self.layer), *self.with_layers]))
+
+    @property
+    def _side(self) -> int:
+        """The patches along one side of the image."""
+        return int(self.size // self._network.patch)
 
     def n_descriptors(self, height: int, width: int) -> int:
-        return int(self.size // self._network.patch) ** 2 if self.tokens == "patches" else 1
+        """How many descriptors an image gives. Its `height` and `width` make no difference."""
+        return self._side**2 if self.tokens == "patches" else 1
 
     def describe(self, image: ArrayLike) -> tuple[Floats, Floats]:
-        """Frames (n, 3), row by row, whose scale is a 12th of a patch as SIFT's is, and (n, d)."""
+        """Describe one image.
+
+        Parameters
+        ----------
+        image : array (height, width), or (height, width, 3) for RGB
+            The pixels, as `read_image` gives them.
+
+        Returns
+        -------
+        frames : array (n, 3)
+            Each patch's x, y and scale, row by row. The scale is a 12th of a patch, as SIFT's is.
+        descriptors : array (n, d) of float32
+        """
         return self.describe_batch([image])[0]
 
     def describe_batch(self, images: Sequence[ArrayLike]) -> list[tuple[Floats, Floats]]:
+        """`describe` each of the `images`, in one pass through the network."""
         squares = np.array([_square(image, self.size) for image in images])
         contents = [digest(square, self._network.key) for square in squares]
-        own, *others = ([digest(c, int(layer)) for c in contents] for layer in self._layers)
+        own_keys, *other_layers_keys = (
+            [digest(content, int(layer)) for content in contents] for layer in self._layers
+        )
 
         def compute(todo: list[int]) -> list[Entry]:
-            first, *rest = self._network.tokens(squares[todo], self._layers)
-            for keys, tokens in zip(others, rest, strict=True):
+            own_tokens, *other_layers_tokens = self._network.tokens(squares[todo], self._layers)
+            for keys, tokens in zip(other_layers_keys, other_layers_tokens, strict=True):
                 _store(tokens, [keys[index] for index in todo])
-            return [_rounded(one) for one in first]
+            return [_as_entry(tokens) for tokens in own_tokens]
 
-        entries = cached("descriptors", own, compute)
-        return [self._unpack(e, np.shape(image)) for e, image in zip(entries, images, strict=True)]
+        entries = cached("descriptors", own_keys, compute)
+        return [
+            self._frames_and_descriptors(entry["tokens"], np.shape(image))
+            for entry, image in zip(entries, images, strict=True)
+        ]
 
-    def _unpack(self, entry: Entry, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
-        side, rows = 1, entry["tokens"][:1]
-        if self.tokens == "patches":
-            side = self.size // self._network.patch
-            rows = entry["tokens"][-(side**2) :]  # after the class token and any registers
-        elif len(entry["tokens"]) == (self.size // self._network.patch) ** 2:
+    def _frames_and_descriptors(
+        self, tokens: NDArray[np.int8], shape: tuple[int, ...]
+    ) -> tuple[Floats, Floats]:
+        height, width = shape[:2]
+        n_patches = self._side**2
+        if self.tokens == "patches":  # they follow the class token and any registers
+            return patch_frames(height, width, self._side), token_descriptors(tokens[-n_patches:])
+        if len(tokens) == n_patches:
             raise InputError(f"{self.model} has no class token. Use tokens='patches'.")
-        descriptors = rows.astype(np.float32)
-        descriptors *= LENGTH / np.maximum(np.linalg.norm(descriptors, axis=1, keepdims=True), 1)
-        height, width = shape[0] / side, shape[1] / side
-        x, y = np.meshgrid(np.arange(side) + 0.5, np.arange(side) + 0.5)
-        frames = [x * width - 0.5, y * height - 0.5, np.full_like(x, (height * width) ** 0.5 / 12)]
-        return np.dstack(frames).reshape(-1, 3).astype(np.float32), descriptors
+        return patch_frames(height, width, side=1), token_descriptors(tokens[:1])
 
 
-def _square(image: ArrayLike, size: int) -> NDArray[np.uint8]:
+def _square(image: ArrayLike, size: int) -> Bytes:
+    """The whole image as an 8-bit RGB square."""
     pixels = as_pixels(image, rgb=True)
     if pixels.dtype != np.uint8:  # 12 bits in a 16-bit file would look black to the network
-        pixels = np.rint(pixels * (255 / float(pixels.max() or 1))).astype(np.uint8)
+        brightest = float(pixels.max() or 1)
+        pixels = np.rint(pixels * (255 / brightest)).astype(np.uint8)
     return np.asarray(Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC))
 
 
-def _rounded(tokens: Floats) -> Entry:
-    """Each token fills the range of a byte. Its length is restored later, so no scale is kept."""
-    peaks = np.maximum(abs(tokens).max(axis=1, keepdims=True), 1e-30)
-    return {"tokens": np.rint(tokens * (127 / peaks)).astype(np.int8)}
+def _as_entry(tokens: Floats) -> Entry:
+    return {"tokens": round_tokens(tokens)}
 
 
 def _store(tokens: Floats, keys: Sequence[str]) -> None:
-    cached("descriptors", keys, lambda todo: [_rounded(tokens[index]) for index in todo])
+    """Put each image's tokens in the cache, unless they are there already."""
+    cached("descriptors", keys, lambda todo: [_as_entry(tokens[index]) for index in todo])

@@ -2,129 +2,174 @@
 
 import json
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bowlab.core.cache import digest
+from bowlab.algorithms.vectors import Bytes, Floats
 from bowlab.core.errors import InputError
+from bowlab.core.hashing import digest
 from bowlab.core.parts import accepts
 from bowlab.reading.survey import content_key
 
-FILES = ("config.json", "preprocessor_config.json", "model.safetensors")  # none can hold code
-# By `model_type`: those that the tests hold against their own forward pass.
-FAMILIES = ["dinov2", "dinov2_with_registers", "dinov3_vit", "vit", "deit", "beit", "ijepa"]
-FAMILIES += ["vit_msn", "yolos", "clip_vision_model", "siglip_vision_model"]
-_SHAPE = ("patch_size", "num_hidden_layers", "hidden_size")
+if TYPE_CHECKING:
+    import torch
+
+Settings = dict[str, Any]  # the contents of one of the model's JSON files
+
+_CONFIG, _PROCESSOR, _WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
+FILES = (_CONFIG, _PROCESSOR, _WEIGHTS)  # none of them can hold code
+# The values of `model_type` that the tests hold against their own forward pass.
+FAMILIES = [
+    "dinov2",
+    "dinov2_with_registers",
+    "dinov3_vit",
+    "vit",
+    "deit",
+    "beit",
+    "ijepa",
+    "vit_msn",
+    "yolos",
+    "clip_vision_model",
+    "siglip_vision_model",
+]
+_SHAPE = {"patch_size", "num_hidden_layers", "hidden_size"}
 # Settings by which a configuration could name code to fetch, or other files to load.
 _UNTRUSTED = ("auto_map", "implementation", "quantization", "transformers_weights")
 _loading = threading.Lock()
 
 
 class Reading(NamedTuple):
-    """How to feed a network and read its output. The defaults suit DINOv2 and ViT."""
+    """How to feed a network and read its output. The defaults suit DINOv2 and ViT.
 
-    mean: Any
-    std: Any
+    Its repr goes into the hash that saved models record, so its names must stay as they are.
+    """
+
+    mean: Sequence[float] | float | None
+    std: Sequence[float] | float | None
     white: float = 255  # the pixel value that becomes 1
     norms: tuple[str, ...] = ("layernorm", "norm")  # what the final normalisation may be called
     n_trailing: int = 0  # tokens after the patches
 
 
 class Network:
-    """A model by its hub name or folder. The weights are loaded when an image needs them.
+    """A model, by its hub name or its folder. The weights are loaded when an image needs them.
 
-    `weights` is the start of the key that it must have. A key that is a hash of the files alone
-    stands for the default `Reading`, which is what older saved models were all trained with.
+    `key` is a hash of the model's files, and of its `Reading` unless that is the default one.
+    Given the `weights` that a saved model recorded, the key must start with them. Models that were
+    saved with a hash of the files alone were trained with the default `Reading`, and keep it.
     """
 
     def __init__(self, model: str, weights: str | None = None) -> None:
-        if not all(map(find_spec, ("torch", "transformers"))):
-            raise InputError(
-                f"{model} needs PyTorch and transformers. In bowlab's folder, run: "
-                'pip install ".[deep]"'
-            )
-        self.model, self.folder = model, Path(model) if Path(model).is_dir() else _download(model)
-        if missing := _missing(self.folder):
-            raise InputError(
-                f"{model} has no {' and no '.join(missing)}. Save the model and its image "
-                "processor with save_pretrained; weights in other formats are never loaded."
-            )
-        self.config, colours = _vision_half(self._settings(FILES[0])), self._settings(FILES[1])
+        self.model = model
+        self.folder = _folder_of(model)
+        self.config = _vision_half(_read_settings(self.folder / _CONFIG))
+        processor = _read_settings(self.folder / _PROCESSOR)
+
         self.key = digest(*(content_key(self.folder / name) for name in FILES))
-        self.reading = Reading(colours.get("image_mean"), colours.get("image_std"))
-        if weights != self.key[:16] and (own := self._own_reading(colours)) != self.reading:
-            self.key, self.reading = digest(self.key, own), own
-        if weights not in (None, self.key[:16]):
+        self.reading = Reading(processor.get("image_mean"), processor.get("image_std"))
+        if weights != self.weights:
+            own_reading = self._own_reading(processor)
+            if own_reading != self.reading:
+                self.key = digest(self.key, own_reading)
+                self.reading = own_reading
+        if weights not in (None, self.weights):
             raise InputError(
                 f"{model} has other weights in {self.folder} than this descriptor was made with. "
                 "Put the right ones in a folder that every machine sees, and use that."
             )
-        self.patch, self.depth, self.width = (self.config[name] for name in _SHAPE)
+        self.patch: int = self.config["patch_size"]
+        self.depth: int = self.config["num_hidden_layers"]
+        self.width: int = self.config["hidden_size"]
 
-    def _own_reading(self, colours: dict[str, Any]) -> Reading:
+    @property
+    def weights(self) -> str:
+        """The start of the key, which is what a saved model records."""
+        return self.key[:16]
+
+    def _own_reading(self, processor: Settings) -> Reading:
+        """The `Reading` that the model's family and its image processor ask for."""
         family = self.config.get("model_type")
-        if family not in FAMILIES or not set(_SHAPE) <= set(self.config):
+        if family not in FAMILIES or not _SHAPE.issubset(self.config):
             raise InputError(
                 f"{self.model} is not a plain vision transformer of a kind that bowlab knows: its "
                 f"model_type is {family}. Use one of {', '.join(FAMILIES)}."
             )
-        reading = self.reading if colours.get("do_normalize", True) else Reading(0, 1)
+        reading = self.reading if processor.get("do_normalize", True) else Reading(0, 1)
         if reading.mean is None or reading.std is None:
-            raise InputError(f"{self.folder / FILES[1]} lacks image_mean or image_std.")
-        factor = colours.get("rescale_factor", 1 / 255) if colours.get("do_rescale", True) else 1
-        norms = ("post_layernorm",) if family.endswith("_vision_model") else reading.norms
-        n_trailing = self.config.get("num_detection_tokens", 0)
-        return Reading(reading.mean, reading.std, round(1 / factor, 3), norms, n_trailing)
+            raise InputError(f"{self.folder / _PROCESSOR} lacks image_mean or image_std.")
+        rescales = processor.get("do_rescale", True)
+        factor = processor.get("rescale_factor", 1 / 255) if rescales else 1
+        return reading._replace(
+            white=round(1 / factor, 3),
+            norms=("post_layernorm",) if family.endswith("_vision_model") else reading.norms,
+            n_trailing=self.config.get("num_detection_tokens", 0),
+        )
 
-    def tokens(self, images: NDArray[np.uint8], layers: Sequence[int]) -> list[NDArray[np.float32]]:
-        """For each layer, counted from 1: (images, tokens, width), with the patches last."""
+    def tokens(self, images: Bytes, layers: Sequence[int]) -> list[Floats]:
+        """For each layer, counted from 1, the tokens (images, tokens, width), the patches last."""
         import torch
 
         with _loading:
-            module = _load(self.model, self.key[:16])
+            module = _load(self.model, self.weights)
         mean, std, white, norms, n_trailing = self.reading
-        scaled = (images - white * np.float32(mean)) / (white * np.float32(std))
+        scaled = (images - white * np.asarray(mean, "f4")) / (white * np.asarray(std, "f4"))
         pixels = torch.from_numpy(scaled).permute(0, 3, 1, 2)
-        any_size = "interpolate_pos_encoding"
-        options = {any_size: True} if accepts(module.forward, any_size) else {}
+        takes_any_size = accepts(module.forward, "interpolate_pos_encoding")
+        options = {"interpolate_pos_encoding": True} if takes_any_size else {}
         # The final normalisation suits earlier layers too, as in DINOv2's own linear probes.
-        normalise = next((getattr(module, n) for n in norms if hasattr(module, n)), lambda x: x)
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # its own threads would compete with ours
-        try:
-            with torch.inference_mode():
-                pixels = pixels.to(module.device, module.dtype)
-                states = module(pixels, output_hidden_states=True, **options).hidden_states
-                kept = (states[layer][:, : -n_trailing or None] for layer in layers)
-                return [normalise(tokens).float().cpu().numpy() for tokens in kept]
-        finally:
-            torch.set_num_threads(threads)
-
-    def _settings(self, file: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.folder / file).read_bytes()))
-        except (ValueError, TypeError):
-            raise InputError(f"{self.folder / file} is damaged. Copy it again.") from None
+        normalise = _final_normalisation(module, norms)
+        with _on_one_thread(), torch.inference_mode():
+            pixels = pixels.to(module.device, module.dtype)
+            states = module(pixels, output_hidden_states=True, **options).hidden_states
+            up_to_last_patch = [states[layer][:, : -n_trailing or None] for layer in layers]
+            return [normalise(tokens).float().cpu().numpy() for tokens in up_to_last_patch]
 
 
-def _vision_half(config: dict[str, Any]) -> dict[str, Any]:
-    if config.get("model_type") in ("clip", "siglip"):  # their files leave out what is default
-        from transformers import AutoConfig
+def _final_normalisation(
+    module: "torch.nn.Module", names: Sequence[str]
+) -> Callable[["torch.Tensor"], "torch.Tensor"]:
+    for name in names:
+        if hasattr(module, name):
+            return getattr(module, name)
+    return lambda tokens: tokens
 
-        half = config.get("vision_config_dict") or config.get("vision_config") or {}
-        half = _vision_half(half | {"model_type": f"{config['model_type']}_vision_model"})
-        config = AutoConfig.for_model(**half).to_dict()
-    return {key: value for key, value in config.items() if not any(u in key for u in _UNTRUSTED)}
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """PyTorch's own threads would compete with ours."""
+    import torch
+
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(n_threads)
 
 
-def _missing(folder: Path) -> list[str]:
+def _folder_of(model: str) -> Path:
+    """The folder that holds all the model's `FILES`. A hub name is downloaded if need be."""
+    if not find_spec("torch") or not find_spec("transformers"):
+        raise InputError(
+            f"{model} needs PyTorch and transformers. In bowlab's folder, run: "
+            'pip install ".[deep]"'
+        )
+    folder = Path(model) if Path(model).is_dir() else _download(model)
+    if missing := _missing_files(folder):
+        raise InputError(
+            f"{model} has no {' and no '.join(missing)}. Save the model and its image "
+            "processor with save_pretrained. Weights in other formats are never loaded."
+        )
+    return folder
+
+
+def _missing_files(folder: Path) -> list[str]:
     return [name for name in FILES if not (folder / name).is_file()]
 
 
@@ -134,7 +179,7 @@ def _download(name: str) -> Path:
 
     with suppress(Exception):
         folder = Path(snapshot_download(name, allow_patterns=list(FILES), local_files_only=True))
-        if not _missing(folder):
+        if not _missing_files(folder):
             return folder
     try:
         return Path(snapshot_download(name, allow_patterns=list(FILES)))
@@ -146,40 +191,82 @@ def _download(name: str) -> Path:
         ) from None
 
 
+def _read_settings(file: Path) -> Settings:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"{file} is damaged. Copy it again.") from None
+
+
+def _vision_half(config: Settings) -> Settings:
+    """The settings of the part that sees images, without any that could name code."""
+    family = config.get("model_type")
+    if family in ("clip", "siglip"):  # their files leave out whatever is the default
+        from transformers import AutoConfig
+
+        stated = config.get("vision_config_dict") or config.get("vision_config") or {}
+        trusted = _trusted(stated | {"model_type": f"{family}_vision_model"})
+        config = AutoConfig.for_model(**trusted).to_dict()
+    return _trusted(config)
+
+
+def _trusted(config: Settings) -> Settings:
+    return {
+        name: value
+        for name, value in config.items()
+        if not any(word in name for word in _UNTRUSTED)
+    }
+
+
 @lru_cache(maxsize=4)
-def _load(model: str, weights: str) -> Any:
+def _load(model: str, weights: str) -> "torch.nn.Module":
+    """The network with its weights, on a GPU if one works."""
     import torch
-    import transformers
-    from safetensors.torch import load_file
 
     network = Network(model, weights)  # the files may have changed, or this may be a worker
+    on_gpu = _has_working_gpu()
     # bfloat16 halves the time on a processor that has it, and is very slow on others.
-    has_bfloat16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    on_gpu = False
-    with suppress(Exception):  # a card may be there, and too old for this build of PyTorch
-        on_gpu = torch.cuda.is_available() and bool(torch.ones(1, device="cuda").sum())
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # it would list the unused weights of any head
+    in_bfloat16 = torch.cpu.get_capabilities().get("avx512_bf16", False) and not on_gpu
     try:
-        config = transformers.AutoConfig.for_model(**network.config)
-        kind = transformers.MODEL_MAPPING[type(config)]
-        options = {"add_pooling_layer": False} if accepts(kind, "add_pooling_layer") else {}
-        module, report = kind.from_pretrained(
-            None,
-            config=config,
-            state_dict=load_file(network.folder / "model.safetensors"),
-            dtype=torch.bfloat16 if has_bfloat16 and not on_gpu else torch.float32,
-            output_loading_info=True,
-            **options,
-        )
-        if report["missing_keys"]:  # they would be left at random
-            raise ValueError(f"it lacks {min(report['missing_keys'])}")
+        module = _build(network, torch.bfloat16 if in_bfloat16 else torch.float32)
     except Exception as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(
             f"The model in {network.folder} cannot be loaded ({reason}). Copy it again, or "
             "upgrade transformers. Code that comes with a model is never run."
         ) from None
+    return module.to("cuda" if on_gpu else "cpu").eval()
+
+
+def _has_working_gpu() -> bool:
+    import torch
+
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").sum())
+    except Exception:  # a card may be there, and too old for this build of PyTorch
+        return False
+
+
+def _build(network: Network, dtype: "torch.dtype") -> "torch.nn.Module":
+    import transformers
+    from safetensors.torch import load_file
+
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it would list the unused weights of any head
+    try:
+        config = transformers.AutoConfig.for_model(**network.config)
+        model_class = transformers.MODEL_MAPPING[type(config)]
+        options = {"add_pooling_layer": False} if accepts(model_class, "add_pooling_layer") else {}
+        module, report = model_class.from_pretrained(
+            None,
+            config=config,
+            state_dict=load_file(network.folder / _WEIGHTS),
+            dtype=dtype,
+            output_loading_info=True,
+            **options,
+        )
     finally:
         transformers.logging.set_verbosity(verbosity)
-    return module.to("cuda" if on_gpu else "cpu").eval()
+    if report["missing_keys"]:  # those weights would be left at random
+        raise ValueError(f"it lacks {min(report['missing_keys'])}")
+    return module

@@ -1,1 +1,5 @@
-"""The inner loops, compiled by numba. Each is held against a few lines of NumPy in its test."""
+"""Fast forms, compiled by numba, of functions that `algorithms/` defines in plain NumPy.
+
+Each kernel's docstring says what it computes. Its test holds it against the `plain_` function
+that stands beside its caller in `algorithms/`.
+"""

@@ -1,11 +1,9 @@
 """Assignment and pooling: one matrix product per block of descriptors, one fused pass after it.
 
-The nearest word w to x has the largest affinity x.w - |w|²/2, which is -|x - w|²/2 up to a term
-that is the same for every word. So distances themselves are never formed. Products are
-float32 or, of 8-bit values, int32; those are doubled, so that the "half norms" are whole too.
+The nearest word w to x has the largest *affinity* x·w - |w|²/2, which is -|x - w|²/2 up to a term
+that is the same for every word. So distances themselves are never formed. The products x·w are
+float32 or, for 8-bit values, int32. Those are doubled, so that the halved norms are whole too.
 """
-
-from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
@@ -14,20 +12,19 @@ from numpy.typing import NDArray
 from bowlab.kernels.compiled import first_at, kernel, larger
 from bowlab.kernels.product import BLOCK_ROWS, Bytes, Ints, multiply, workspace
 
-Array = NDArray[Any]
+Numbers = NDArray[np.number]
+Floats = NDArray[f32]
+Indices = NDArray[np.intp]
+
 _NEGLIGIBLE = f32(1e-6)  # of the largest weight
 
 
 @kernel
-def centre_block(block: NDArray[np.generic], centre: NDArray[f32], out: NDArray[f32]) -> None:
-    for i in range(len(block)):
-        for j in range(len(centre)):
-            out[i, j] = f32(block[i, j]) - centre[j]
+def round_to_bytes(block: Floats, scale: float, length: int, out: Bytes) -> None:
+    """Set the first columns of `out` to `128 + scale * block`, rounded and clipped to a byte.
 
-
-@kernel
-def round_to_bytes(block: NDArray[f32], scale: float, length: int, out: Bytes) -> None:
-    """Start `out[i]` with 128 + `scale` x `block[i]`, which is first brought to any `length`."""
+    Unless `length` is 0, each row of `block` is first scaled to that length.
+    """
     gains = np.full(len(block), f32(scale))
     for i in range(len(block) if length else 0):
         energy = f32(1e-18)
@@ -36,12 +33,13 @@ def round_to_bytes(block: NDArray[f32], scale: float, length: int, out: Bytes) -
         gains[i] *= f32(length) / np.sqrt(energy)
     for i, gain in enumerate(gains):
         for j in range(block.shape[1]):
-            out[i, j] = np.int32(min(larger(block[i, j] * gain + f32(128.5), f32(0)), f32(255)))
+            shifted = block[i, j] * gain + f32(128.5)  # the half makes truncation round
+            out[i, j] = np.int32(min(larger(shifted, f32(0)), f32(255)))
 
 
 @kernel
-def _affinities(products: Array, i: int, half_norms: Array, out: Array) -> Any:
-    """Put row `i`'s affinities in `out`, and return the largest."""
+def _affinities(products: Numbers, i: int, half_norms: Numbers, out: Numbers) -> np.number:
+    """Put the affinities of descriptor `i` in `out`, and return the largest."""
     best = out.dtype.type(products[i, 0] - half_norms[0])
     for j in range(len(half_norms)):
         out[j] = products[i, j] - half_norms[j]
@@ -50,15 +48,17 @@ def _affinities(products: Array, i: int, half_norms: Array, out: Array) -> Any:
 
 
 @kernel
-def nearest(products: Array, half_norms: Array, out: NDArray[np.intp]) -> None:
-    """Each row's word of largest affinity; the first, if several tie."""
-    affinity = np.empty_like(half_norms)
+def nearest(products: Numbers, half_norms: Numbers, out: Indices) -> None:
+    """Set `out` to each descriptor's word of largest affinity: the first, if several tie."""
+    affinities = np.empty_like(half_norms)
     for i in range(len(out)):
-        out[i] = first_at(affinity, _affinities(products, i, half_norms, affinity))
+        best = _affinities(products, i, half_norms, affinities)
+        out[i] = first_at(affinities, best)
 
 
 @kernel
-def nearest_to_bytes(points: Bytes, tiles: Ints, norms: Ints, out: NDArray[np.intp]) -> None:
+def nearest_to_bytes(points: Bytes, tiles: Ints, norms: Ints, out: Indices) -> None:
+    """`nearest`, for 8-bit descriptors and the words that `pack_words` laid out."""
     rows, products = workspace(tiles)
     for start in range(0, len(points), BLOCK_ROWS):
         multiply(points[start : start + BLOCK_ROWS], tiles, rows, products)
@@ -70,29 +70,35 @@ def _exp2(x: f32) -> f32:
     """2**x for x <= 0, to a relative 4e-6. The library's exp would not be vectorised."""
     x = larger(x, f32(-80))  # far below any weight that counts, yet clear of slow subnormals
     whole = np.rint(x)
-    r = x - whole
-    power = ((f32(0.0095605) * r + f32(0.0559171)) * r + f32(0.2402498)) * r + f32(0.6931220)
-    bits = f32(power * r + f32(1)).view(np.int32)
-    return f32(np.int32(bits + (np.int32(whole) << 23)).view(f32))  # add to the exponent
+    rest = x - whole
+    # A polynomial gives 2**rest. Adding `whole` to its exponent bits multiplies it by 2**whole.
+    power = (f32(0.0095605) * rest + f32(0.0559171)) * rest + f32(0.2402498)
+    power = power * rest + f32(0.6931220)
+    bits = f32(power * rest + f32(1)).view(np.int32)
+    return f32(np.int32(bits + (np.int32(whole) << 23)).view(f32))
 
 
 @kernel
-def _weigh(products: Array, i: int, half_norms: Array, sharpness: f32, out: NDArray[f32]) -> f32:
-    """Put 2 ** (sharpness x affinity) in `out`, relative to row `i`'s largest. Return the sum."""
-    affinity = out.view(half_norms.dtype)
-    best = _affinities(products, i, half_norms, affinity)
+def _weigh(products: Numbers, i: int, half_norms: Numbers, sharpness: f32, out: Floats) -> f32:
+    """Put descriptor `i`'s weights in `out`, and return their sum.
+
+    A word's weight is 2 ** (sharpness × affinity), divided by the largest weight.
+    """
+    affinities = out.view(half_norms.dtype)
+    best = _affinities(products, i, half_norms, affinities)
     total = f32(0)
     for j in range(len(out)):
-        out[j] = _exp2(f32(affinity.dtype.type(affinity[j] - best)) * sharpness)
+        below_best = f32(affinities.dtype.type(affinities[j] - best))
+        out[j] = _exp2(below_best * sharpness)
         total += out[j]
     return total
 
 
 @kernel
 def pool_soft(
-    products: Array, half_norms: Array, sharpness: f32, by_max: bool, bag: NDArray[f32]
+    products: Numbers, half_norms: Numbers, sharpness: f32, by_max: bool, bag: Floats
 ) -> None:
-    """Add each row's soft assignment to `bag`, or raise `bag` to it."""
+    """Add each descriptor's soft assignment to `bag` or, `by_max`, keep the larger of the two."""
     weights = np.empty(len(bag), f32)
     for i in range(len(products)):
         total = _weigh(products, i, half_norms, sharpness, weights)
@@ -107,8 +113,9 @@ def pool_soft(
 
 @kernel
 def pool_soft_bytes(
-    points: Bytes, tiles: Ints, norms: Ints, sharpness: f32, by_max: bool, bag: NDArray[f32]
+    points: Numbers, tiles: Ints, norms: Ints, sharpness: f32, by_max: bool, bag: Floats
 ) -> None:
+    """`pool_soft`, for 8-bit descriptors and the words that `pack_words` laid out."""
     rows, products = workspace(tiles)
     for start in range(0, len(points), BLOCK_ROWS):
         block = points[start : start + BLOCK_ROWS]
@@ -117,17 +124,16 @@ def pool_soft_bytes(
 
 
 @kernel
-def add_residuals(
-    points: NDArray[np.generic], indices: NDArray[np.intp], words: NDArray[f32], sums: NDArray[f32]
-) -> None:
-    for i, word in enumerate(indices):
+def add_residuals(points: Numbers, nearest: Indices, words: Floats, sums: Floats) -> None:
+    """Add each point's offset from its `nearest` word to that word's row of `sums`."""
+    for i, word in enumerate(nearest):
         for j in range(points.shape[1]):
             sums[word, j] += f32(points[i, j]) - words[word, j]
 
 
 @kernel
-def fill_powers(block: NDArray[np.generic], centre: NDArray[f32], out: NDArray[f32]) -> None:
-    """Start each row of `out` with x, x² and 1, where x is a centred row of `block`."""
+def fill_powers(block: Numbers, centre: Floats, out: Floats) -> None:
+    """Start each row of `out` with x, x² and 1, where x is a row of `block - centre`."""
     length = len(centre)
     for i in range(len(block)):
         first, second = out[i], out[i, length:]
@@ -139,28 +145,28 @@ def fill_powers(block: NDArray[np.generic], centre: NDArray[f32], out: NDArray[f
 
 
 @kernel
-def add_moments(
-    products: NDArray[f32], half_norms: NDArray[f32], powers: NDArray[f32], sums: NDArray[f32]
-) -> None:
-    """Add each row of `powers` to every word's `sums`, in proportion to exp(affinity)."""
-    weights, heavy = np.empty(len(half_norms), f32), np.empty(len(half_norms), np.uintp)
+def add_moments(products: Floats, constants: Floats, powers: Floats, sums: Floats) -> None:
+    """Add each row of `powers` to every Gaussian's row of `sums`, times its posterior.
+
+    The posteriors are the softmax of `products - constants`. Negligible ones are skipped.
+    """
+    weights = np.empty(len(constants), f32)
+    heavy = np.empty(len(constants), np.uintp)
     for i in range(len(products)):
-        total = _weigh(products, i, half_norms, f32(np.log2(np.e)), weights)
-        n = np.uintp(0)
+        total = _weigh(products, i, constants, f32(np.log2(np.e)), weights)
+        n_heavy = np.uintp(0)
         for word in range(len(weights)):  # few are kept, and a branch could not guess which
-            heavy[n] = word
-            n += np.uintp(weights[word] > _NEGLIGIBLE)
-        for word in heavy[:n]:
-            share = weights[word] / total
+            heavy[n_heavy] = word
+            n_heavy += np.uintp(weights[word] > _NEGLIGIBLE)
+        for word in heavy[:n_heavy]:
+            posterior = weights[word] / total
             for j in range(powers.shape[1]):
-                sums[word, j] += share * powers[i, j]
+                sums[word, j] += posterior * powers[i, j]
 
 
 @kernel
-def move_points(
-    points: Array, before: NDArray[np.intp], after: NDArray[np.intp], sums: NDArray[np.int64]
-) -> None:
-    """Keep each word's sum of its points, as they change from the words `before` to `after`."""
+def move_points(points: Numbers, before: Indices, after: Indices, sums: NDArray[np.int64]) -> None:
+    """Keep each word's sum of its points up to date, as they move from `before` to `after`."""
     for i in range(len(points)):
         if before[i] != after[i]:
             for j in range(points.shape[1]):

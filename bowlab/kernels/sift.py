@@ -1,12 +1,11 @@
-"""Upright SIFT on a grid, as separable filters over orientation planes.
+"""Upright SIFT on a grid, as `algorithms.sift.plain_sift` defines it, by separable filters.
 
 A cell's weight (linear interpolation times the Gaussian window) is a product f(y) g(x). So each
 cell is a vertical filter, run only at grid rows, then a horizontal one, run only at grid points.
-The planes live in a ring of rows as tall as one patch, which keeps them in the processor's cache.
-The blur is done here too, a row at a time: OpenCV's is slower, and rounds by the processor.
+The orientation planes live in a *ring* of rows as tall as one patch, where row y takes the place
+y % height. That keeps them in the processor's cache. The blur is done here too, a row at a time:
+OpenCV's is slower, and its rounding depends on the processor.
 """
-
-from functools import lru_cache
 
 import numpy as np
 from numpy import float32 as f32
@@ -17,11 +16,13 @@ from bowlab.kernels.filters import adjacent_pair, aligned_zeros, clamped_energy,
 
 Floats = NDArray[f32]
 Ints = NDArray[np.intp]
+Bytes = NDArray[np.uint8]
 
 CELLS = 4  # along each side of a patch
 BINS = 8  # orientations
 DIMENSIONS = CELLS * CELLS * BINS
 LENGTH = 512  # of a descriptor
+CLAMP = 0.2  # no entry may exceed this share of a descriptor's length
 
 RUN = 64  # numbers that are filtered at once
 
@@ -33,34 +34,9 @@ _put_pair = adjacent_pair(BINS)
 _energy = clamped_energy(DIMENSIONS)
 
 
-@lru_cache(maxsize=64)
-def blur_filter(scale: float) -> Floats:
-    """OpenCV's Gaussian, for a camera that is taken to have blurred by 0.5 already."""
-    sigma = max(scale**2 - 0.25, 0.01) ** 0.5
-    radius = round(8 * sigma + 1) // 2
-    weights = np.exp(-((np.arange(-radius, radius + 1) / sigma) ** 2) / 2)
-    return np.asarray(weights[weights > 1e-12] / weights.sum(), f32)
-
-
-@lru_cache(maxsize=64)
-def cell_filters(scale: float) -> tuple[Ints, Floats, Ints]:
-    """Each cell's taps along one axis: offsets (4, t) from the centre, weights (4, t), counts."""
-    cell = 3 * scale
-    reach = int(2.5 * cell)
-    offsets = np.arange(-reach, reach + 1)
-    position = offsets / cell
-    centres = np.arange(CELLS)[:, None] - 1.5
-    weights = np.maximum(1 - abs(position - centres), 0) * np.exp(-(position**2) / 8)
-    used_first = np.argsort(weights == 0, axis=1, kind="stable")
-    return (
-        offsets[used_first].astype(np.intp),
-        np.take_along_axis(weights, used_first, axis=1).astype(f32),
-        np.count_nonzero(weights, axis=1),
-    )
-
-
 @strict_kernel
 def _blur_row(out: Floats, n: int, source: Floats, start: int, offsets: Ints, blur: Floats) -> None:
+    """Set `out[x]` to `source[start + x + offsets] @ blur`, for each x below `n`."""
     for at in range(0, n, RUN):
         _blur(out, at, source, start + at, offsets, blur, len(blur))
 
@@ -68,13 +44,14 @@ def _blur_row(out: Floats, n: int, source: Floats, start: int, offsets: Ints, bl
 @strict_kernel
 def _orientation(dx: f32, dy: f32) -> f32:
     """The gradient's angle in bins, 0 to 8, by an odd polynomial that is good to 2e-5 bins."""
-    ax, ay = abs(dx), abs(dy)
-    t = min(ax, ay) / (max(ax, ay) + f32(1e-30))
-    u = t * t
-    angle = f32(0.0266489) * u - f32(0.1087407)
-    angle = ((angle * u + f32(0.2297057)) * u - f32(0.4206848)) * u + f32(1.2730851)
-    angle *= t
-    angle = f32(2) - angle if ay > ax else angle
+    across, up = abs(dx), abs(dy)
+    tangent = min(across, up) / (max(across, up) + f32(1e-30))
+    square = tangent * tangent
+    angle = f32(0.0266489) * square - f32(0.1087407)
+    angle = ((angle * square + f32(0.2297057)) * square - f32(0.4206848)) * square + f32(1.2730851)
+    angle *= tangent
+    # That is the angle within the first octant. Three reflections reach the others.
+    angle = f32(2) - angle if up > across else angle
     angle = f32(4) - angle if dx < 0 else angle
     return f32(8) - angle if dy < 0 else angle
 
@@ -83,33 +60,69 @@ def _orientation(dx: f32, dy: f32) -> f32:
 def _split_row(blurred: Floats, y: int, planes: Floats, work: Floats) -> None:
     """Share each gradient of row `y` between its two nearest orientations, in `planes`."""
     above, row, below = blurred[(y - 1) % 3], blurred[y % 3], blurred[(y + 1) % 3]
-    lower, upper, slots = work[0], work[1], work[2].view(np.int32)
-    for x in range(len(slots)):
-        dx, dy = row[x + 2] - row[x], above[x + 1] - below[x + 1]
+    lower_share, upper_share, lower_bin = work[0], work[1], work[2].view(np.int32)
+    for x in range(len(lower_bin)):
+        dx = row[x + 2] - row[x]
+        dy = above[x + 1] - below[x + 1]
         magnitude = np.sqrt(dx * dx + dy * dy)
         angle = _orientation(dx, dy)
         floor = np.floor(angle)
-        upper[x] = magnitude * (angle - floor)
-        lower[x] = magnitude - upper[x]
-        slots[x] = np.int32(floor) % BINS
+        upper_share[x] = magnitude * (angle - floor)
+        lower_share[x] = magnitude - upper_share[x]
+        lower_bin[x] = np.int32(floor) % BINS
     for x in range(len(planes) // BINS):
-        _put_pair(planes, x * BINS, slots[x], lower[x], upper[x])
+        _put_pair(planes, x * BINS, lower_bin[x], lower_share[x], upper_share[x])
 
 
 @strict_kernel
-def _normalise(raw: Floats, noise: f32, out: NDArray[np.uint8]) -> None:
-    """Clamp at 0.2 of the length, scale to length 512 and round. Flat patches become zero."""
-    limits, gains = np.empty(len(out), f32), np.empty(len(out), f32)
-    # In three passes, so that one point's square roots need not wait for another's.
+def _normalise(histograms: Floats, noise: f32, out: Bytes) -> None:
+    """Clamp each histogram, scale it to `LENGTH` and round it. One within `noise` of 0 gives 0."""
+    limits = np.empty(len(out), f32)
+    gains = np.empty(len(out), f32)
+    # It takes three passes, so that one point's square roots need not wait for another's.
     for i in range(len(out)):
-        limits[i] = f32(0.2) * np.sqrt(_energy(raw, i * DIMENSIONS, f32(np.inf)))
+        limits[i] = f32(CLAMP) * np.sqrt(_energy(histograms, i * DIMENSIONS, f32(np.inf)))
     for i in range(len(out)):
-        gain = f32(LENGTH) / np.sqrt(_energy(raw, i * DIMENSIONS, limits[i]))
-        gains[i] = gain if limits[i] > f32(0.2) * noise else f32(0)
+        gain = f32(LENGTH) / np.sqrt(_energy(histograms, i * DIMENSIONS, limits[i]))
+        gains[i] = gain if limits[i] > f32(CLAMP) * noise else f32(0)
     for i in range(len(out)):
-        gain, limit = gains[i], min(limits[i] * gains[i], f32(255))
+        gain = gains[i]
+        limit = min(limits[i] * gains[i], f32(255))
         for j in range(out.shape[1]):
-            out[i, j] = np.int32(min(raw[np.uintp(i * DIMENSIONS + j)] * gain, limit) + f32(0.5))
+            scaled = histograms[np.uintp(i * DIMENSIONS + j)] * gain
+            out[i, j] = np.int32(min(scaled, limit) + f32(0.5))
+
+
+@strict_kernel
+def _end_of_row(points: Ints, first: int) -> int:
+    """The index after the last point that lies on the same row as the point `first`."""
+    last = first
+    while last < len(points) and points[last, 1] == points[first, 1]:
+        last += 1
+    return last
+
+
+@strict_kernel
+def _sum_down(
+    ring: Floats, start: int, stop: int, rows: Ints, weights: Floats, n_taps: Ints, out: Floats
+) -> None:
+    """For each row of cells, sum the orientation planes over its `rows` of the ring."""
+    for at in range(start, stop, RUN):
+        for cell in range(len(n_taps)):  # innermost, because neighbouring cells share rows
+            target = at * CELLS + cell * BINS
+            _filter_down(out, target, ring, at, rows[cell], weights[cell], n_taps[cell])
+
+
+@strict_kernel
+def _sum_across(
+    columns: Floats, xs: Ints, left: int, offsets: Ints, weights: Floats, n_taps: Ints, out: Floats
+) -> None:
+    """For each column of cells of each point at `xs`, sum the `columns` that `_sum_down` gave."""
+    for cell in range(len(n_taps)):
+        offset, weight, n = offsets[cell], weights[cell], n_taps[cell]
+        for i in range(len(xs)):
+            source = (xs[i] + left) * CELLS * BINS
+            _filter_across(out, i * DIMENSIONS + cell * BINS, columns, source, offset, weight, n)
 
 
 @strict_kernel
@@ -120,70 +133,76 @@ def describe_points(
     blur: Floats,
     offsets: Ints,
     weights: Floats,
-    taps: Ints,
+    n_taps: Ints,
     noise: f32,
-    out: NDArray[np.uint8],
+    out: Bytes,
 ) -> None:
     """Fill `out` (n, 128) for `points` (n, 2: x, y), which lie in the image, sorted by row.
 
     The image is `padded` by `margin`, at least the blur's radius, and by `RUN` more on the right.
+    `offsets`, `weights` and `n_taps` are each cell's filter along one axis.
     """
-    height, width = padded.shape[0] - 2 * margin, padded.shape[1] - 2 * margin - RUN
-    span, n_blur = -(-width // RUN) * RUN, len(blur)
-    pixels, corner = padded.ravel(), (margin - n_blur // 2) * (padded.shape[1] + 1)
-    beside, beneath = np.arange(n_blur), np.arange(2 * n_blur) % n_blur * span
-    half_blurred = aligned_zeros(n_blur * span)  # a ring of rows, as is the next
+    height = padded.shape[0] - 2 * margin
+    width = padded.shape[1] - 2 * margin - RUN
+    span = -(-width // RUN) * RUN  # the width, rounded up to whole runs
+
+    # The blur runs along each row into one ring, and then down that into a ring of three rows.
+    n_blur = len(blur)
+    pixels = padded.ravel()
+    corner = (margin - n_blur // 2) * (padded.shape[1] + 1)  # the first pixel that the blur reads
+    beside = np.arange(n_blur)
+    beneath = np.arange(2 * n_blur) % n_blur * span
+    half_blurred = aligned_zeros(n_blur * span)
     blurred = aligned_zeros(3 * (span + RUN)).reshape(3, -1)
     work = aligned_zeros(3 * span).reshape(3, -1)
 
+    # The ring of orientation planes has margins of zeros, so that patches may overhang the image.
     ring_rows = offsets.shape[1]
     reach = ring_rows // 2
-    left = -(-reach // 8) * 8  # zero margins let patches overhang
+    left = -(-reach // 8) * 8
     stride = (span + 2 * left) * BINS
-    ring, columns = aligned_zeros(ring_rows * stride), aligned_zeros(CELLS * stride)
-    rows, across = np.empty_like(offsets), offsets * CELLS * BINS
-    raw = aligned_zeros(np.bincount(points[:, 1]).max() * DIMENSIONS if len(points) else 0)
-    first, next_row, next_source = 0, 0, 0
+    ring = aligned_zeros(ring_rows * stride)
+    columns = aligned_zeros(CELLS * stride)
+    down = np.empty_like(offsets)
+    across = offsets * CELLS * BINS
+    most_in_a_row = np.bincount(points[:, 1]).max() if len(points) else 0
+    histograms = aligned_zeros(most_in_a_row * DIMENSIONS)
 
+    first, next_row, next_source = 0, 0, 0
     while first < len(points):
-        y, last = points[first, 1], first
-        while last < len(points) and points[last, 1] == y:
-            last += 1
+        y = points[first, 1]
+        last = _end_of_row(points, first)
+
+        # Bring into the ring those rows of this row's patches that it does not hold yet.
         for row in range(max(next_row, y - reach), y + reach + 1):
             planes = ring[row % ring_rows * stride :][(left + 1) * BINS : (left + width - 1) * BINS]
             if not 0 < row < height - 1:
                 planes[:] = 0
                 continue
             for source in range(max(next_source, row - 1), row + 1 + n_blur):
-                start, slot = corner + source * padded.shape[1], beneath[source % n_blur]
+                start = corner + source * padded.shape[1]
+                slot = beneath[source % n_blur]
                 _blur_row(half_blurred[slot:], span, pixels, start, beside, blur)
                 done = source + 1 - n_blur  # the row whose last source this was
                 if done >= row - 1:
-                    _blur_row(
-                        blurred[done % 3], span, half_blurred, 0, beneath[done % n_blur :], blur
-                    )
+                    its_sources = beneath[done % n_blur :]
+                    _blur_row(blurred[done % 3], span, half_blurred, 0, its_sources, blur)
             next_source = row + 1 + n_blur
             _split_row(blurred, row, planes, work)
         next_row = y + reach + 1
+
         for cell in range(CELLS):
-            for tap in range(taps[cell]):
-                rows[cell, tap] = (y + offsets[cell, tap]) % ring_rows * stride
-        for at in range(left * BINS, (left + width) * BINS, RUN):
-            for cell in range(len(taps)):  # innermost, because neighbouring cells share rows
-                target = at * CELLS + cell * BINS
-                _filter_down(columns, target, ring, at, rows[cell], weights[cell], taps[cell])
-        for cell in range(len(taps)):
-            offset, weight, n = across[cell], weights[cell], taps[cell]
-            for i in range(last - first):
-                target, x = i * DIMENSIONS + cell * BINS, points[first + i, 0] + left
-                _filter_across(raw, target, columns, x * CELLS * BINS, offset, weight, n)
-        _normalise(raw, noise, out[first:last])
+            for tap in range(n_taps[cell]):
+                down[cell, tap] = (y + offsets[cell, tap]) % ring_rows * stride
+        _sum_down(ring, left * BINS, (left + width) * BINS, down, weights, n_taps, columns)
+        _sum_across(columns, points[first:last, 0], left, across, weights, n_taps, histograms)
+        _normalise(histograms, noise, out[first:last])
         first = last
 
 
 @strict_kernel
-def take_roots(descriptors: NDArray[np.uint8]) -> None:
-    """RootSIFT, in place. Euclidean distances then behave as Hellinger's did before."""
+def take_roots(descriptors: Bytes) -> None:
+    """RootSIFT in place, as `algorithms.sift.plain_root_sift` defines it, rounded to bytes."""
     for i in range(len(descriptors)):
         total = np.int32(0)
         for j in range(DIMENSIONS):

@@ -1,3 +1,5 @@
+"""Thresholds against exhaustive search, and measures against scikit-learn."""
+
 import itertools
 
 import numpy as np
@@ -6,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, f1_score
 
-from bowlab import InputError, f_measure, fuse, optimize_thresholds
+from bowlab import InputError, f_measure, optimize_thresholds
 from bowlab.algorithms.thresholds import mean_average_precision
 
 
@@ -42,24 +44,15 @@ def test_neighbouring_floats_are_cut_apart():
     assert (scores >= optimize_thresholds(scores, [[0], [1]])).tolist() == [[False], [True]]
 
 
-def test_fusion_rules_by_hand():
-    scores = np.array([[0.1, 0.1], [0.2, 0.2], [0.4, 0.4], [0.9, 0.9]])[:, None, :]
-    two_and_one = np.array([[0, 0], [0, 0], [1, 0], [1, 1]])[:, None, :]
-    assert np.allclose(fuse(scores, "mean"), 0.4)
-    assert np.allclose(fuse(scores, "dsc_mean"), 0.6 * 0.1 + 0.4 * 0.9)
-    assert fuse(scores, "dsc_majority", two_and_one).tolist() == [[0.9, 0.1]]
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fuse(np.zeros((2, 1, 1)), "dsc_majority"), "decisions"),
-        (lambda: fuse(np.full((2, 1, 1), 3), "mean"), "0 to 1"),
-        (lambda: fuse(np.zeros((2, 1, 1)), "dsc-mean"), "Did you mean 'dsc_mean'"),
-        (lambda: optimize_thresholds([[np.nan]], [[1]]), "finite"),
-        (lambda: optimize_thresholds(np.zeros((3, 2)), np.zeros((2, 3))), "shape"),
+        (lambda: optimize_thresholds([[np.nan]], [[1]]), "^scores .* finite"),
+        (lambda: optimize_thresholds([0.5, 0.7], [0, 1]), "^scores must be shaped"),
+        (lambda: optimize_thresholds(np.zeros((3, 2)), np.zeros((2, 3))), "^y .* shape"),
+        (lambda: f_measure([0, 1], [0, 1]), "^decisions must be shaped"),
     ],
 )
-def test_bad_arguments(call, message):
+def test_a_bad_argument_is_called_by_its_own_name(call, message):
     with pytest.raises(InputError, match=message):
         call()

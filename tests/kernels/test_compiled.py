@@ -3,11 +3,12 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
 import pytest
 from helpers import ROOT
+from numba.core.compiler_lock import global_compiler_lock
 
 from bowlab.kernels import compiled
 
@@ -38,9 +39,9 @@ print(sum(sift.describe_points.stats.cache_hits.values()))
 PRINT_BAG = 'print(digest(bowlab.encode(points, start, pooling="sum")))'
 PRINT_ASSEMBLY = """
 from numba import int32, intp, njit
-from bowlab.kernels.product import _multiply_tile
+from bowlab.kernels.product import multiply_tile
 types = int32[:, ::1], int32[:, :, ::1], int32[:, ::1], intp
-tile = njit(types)(lambda rows, tiles, out, i: _multiply_tile(rows, tiles, out, i, i))
+tile = njit(types)(lambda rows, tiles, out, i: multiply_tile(rows, tiles, out, i, i))
 print(*("".join(line.split()) for line in tile.inspect_asm(types).splitlines()))
 """
 
@@ -74,23 +75,26 @@ def runs(tmp_path_factory):
 
 
 def test_working_time_leaves_out_this_threads_compiling(monkeypatch):
-    ticks = iter(range(1000))
-    monkeypatch.setattr(compiled.time, "thread_time", lambda: next(ticks))
+    clock = threading.local()  # which moves only when a thread is told to spend time
+    monkeypatch.setattr(time, "thread_time", lambda: getattr(clock, "seconds", 0))
 
-    def ticks_worked(work):
-        start = compiled.working_time()
-        work()
-        return compiled.working_time() - start
+    def spend(seconds):
+        clock.seconds = time.thread_time() + seconds
 
-    def compile_one():
-        numba.njit(lambda: 1)()
+    def compile_for(seconds):
+        with global_compiler_lock:
+            spend(seconds / 2)
+            with global_compiler_lock:  # as when one kernel needs another
+                spend(seconds / 2)
 
-    def compile_elsewhere():
-        (thread := threading.Thread(target=compile_one)).start()
-        thread.join()
-
-    assert round(ticks_worked(compile_one)) == 2  # of three: the middle one was the compiler's
-    assert round(ticks_worked(compile_elsewhere)) == 3
+    start = compiled.working_time()
+    spend(1)
+    compile_for(10)
+    elsewhere = threading.Thread(target=compile_for, args=[100])
+    elsewhere.start()
+    elsewhere.join()
+    spend(2)
+    assert compiled.working_time() - start == pytest.approx(3)
 
 
 def test_kernels_round_alike_when_fresh_and_when_read_from_disk(runs):

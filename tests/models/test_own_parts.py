@@ -11,9 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, noise
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score, get_scorer, roc_auc_score
@@ -215,17 +212,6 @@ def test_a_name_is_short_for_an_encoding():
     pairs = {"soft": bowlab.Histogram(), "hard": bowlab.Histogram("hard"), "vlad": bowlab.VLAD()}
     for name, encoding in pairs.items():
         assert np.array_equal(bowlab.encode(points, words, name), encoding.encode(points, words))
-
-
-@given(arrays(float, (3, 4, 2), elements=st.floats(0, 1)))
-def test_rules_by_name_and_by_function(scores):
-    low, middle, high = np.sort(scores, axis=0)
-    expected = {"min": low, "median": middle, "max": high, "product": low * middle * high}
-    for name, values in expected.items():
-        assert np.allclose(bowlab.fuse(scores, name), values)
-    assert np.array_equal(bowlab.fuse(scores, lambda s: np.median(s, axis=0)), middle)
-    with pytest.raises(InputError, match="axis 0"):
-        bowlab.fuse(scores, np.median)
 
 
 def test_the_estimator_is_the_steps(pairs):

@@ -10,6 +10,8 @@ from PIL import Image
 from bowlab import DenseSIFT, InputError, read_image
 
 PAPERS = [DenseSIFT(6, [1.2]), DenseSIFT(10, [0.5, 1, 1.5, 2])]
+CAT = skimage.data.chelsea()[40:200, 100:330]
+COINS = skimage.data.coins()
 
 
 def opencv(image, frames, scales):
@@ -113,3 +115,18 @@ def test_bad_settings_are_named(settings):
 def test_what_is_no_image_is_refused(image):
     with pytest.raises(InputError, match="image"):
         DenseSIFT().describe(image)
+
+
+def test_opponent_sift_is_grey_sift_of_each_channel():
+    r, g, b = np.moveaxis(CAT.astype(float), 2, 0)
+    channels = [(r - g) / 2**0.5, (r + g - 2 * b) / 6**0.5, (r + g + b) / 3**0.5]
+    plain = np.hstack([DenseSIFT().describe(channel - 300)[1] for channel in channels])
+    ours = DenseSIFT(colour="opponent").describe(CAT)[1]
+    assert ours.shape[1] == 384
+    assert np.quantile(np.linalg.norm(ours - plain.astype(float), axis=1), 0.99) < 4
+
+
+def test_a_grey_image_has_no_colour():
+    ours = DenseSIFT(colour="opponent").describe(COINS)[1]
+    assert not ours[:, :256].any()
+    assert abs(ours[:, 256:] - DenseSIFT().describe(COINS)[1].astype(int)).max() <= 1
