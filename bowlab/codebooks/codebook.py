@@ -35,8 +35,8 @@ class Codebook:
     descriptor : descriptor or None, default=DenseSIFT()
         How the images were described. `encode_images` describes new images in the same way. It is
         None if the words came from an array of unknown origin.
-    max_side : int or None, default=1024
-        The size that longer images were shrunk to. None means that they kept their size.
+    max_side : int, pair of int or None, default=1024
+        The size that images were brought to; see `CodebookPlan`.
     method : str, default="given"
         How the words were found.
     n_points : int, default=0

@@ -41,7 +41,7 @@ class Encoding(Protocol):
         """One vector, always equally long, for `descriptors` (n, d) over `words` (k, d)."""
 
 
-AnEncoding = TypeVar("AnEncoding", bound=Encoding)
+AnEncoding = TypeVar("AnEncoding")
 
 
 class Pooled(ABC):

@@ -69,8 +69,9 @@ class CodebookPlan(WordSettings):
     descriptor : str or descriptor, optional
         One of ours by its name, or any object with ``describe(image)``. By default it is
         ``DenseSIFT()``.
-    max_side : int or None, default=1024
-        Longer images are first shrunk to this size. None keeps their size.
+    max_side : int, pair of int or None, default=1024
+        Longer images are first shrunk to this size. None keeps their size. A pair (height, width)
+        crops every image about its centre, and resizes it to exactly that shape.
     n_components : int, optional
         Shorten each descriptor to this many principal components.
     whiten : bool, default=False

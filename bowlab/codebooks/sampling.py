@@ -42,8 +42,8 @@ def sample_descriptors(
     descriptor : str or descriptor, default="sift"
         How the images are described: one of ours by its name, or any object with
         ``describe(image)``.
-    max_side : int or None, default=1024
-        Longer images are first shrunk to this size. None keeps their size.
+    max_side : int, pair of int or None, default=1024
+        The size that images are first brought to; see `CodebookPlan`.
     random_state : int, RandomState or None, default=0
         Seeds the draw.
 

@@ -179,6 +179,33 @@ def test_a_card_that_does_not_work_is_passed_over(tmp_path, monkeypatch, empty_c
 
 
 @pytest.mark.deep
+def test_a_gpu_gives_the_processors_descriptors(tmp_path, monkeypatch):
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    monkeypatch.setenv("BOWLAB_CACHE_GB", "0")
+    model = write_model(tmp_path / "gpu", seed=3)
+    plain = np.vstack([plain_tokens(model, image, 3)[1:] for image in IMAGES])
+
+    def patches(folder, batches):
+        descriptor = DeepPatches(folder, size=32)
+        return np.vstack([d for batch in batches for _, d in descriptor.describe_batch(batch)])
+
+    on_gpu = patches(tmp_path / "gpu", [IMAGES])
+    assert torch.cuda.memory_allocated() >= 4 * model.num_parameters()  # the weights are there
+    one_by_one = patches(tmp_path / "gpu", [[image] for image in IMAGES])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    on_processor = patches(shutil.copytree(tmp_path / "gpu", tmp_path / "processor"), [IMAGES])
+
+    others = {"unrounded": plain, "one by one": one_by_one, "processor": on_processor}
+    for name, other in others.items():
+        apart = distances(on_gpu, other)
+        print(f"{name}: median {np.median(apart):.2f}, largest {apart.max():.2f}")
+        assert apart.max() < 20
+
+
+@pytest.mark.deep
 def test_one_pass_serves_every_layer_and_the_class_token(folder, passes, empty_cache):
     for options in ({"with_layers": [1, 2]}, {"layer": 1}, {"layer": 2, "tokens": "class"}):
         BagOfWords(5, descriptor=DeepPatches(folder, size=32, **options)).fit_transform(IMAGES)
@@ -241,6 +268,9 @@ def test_no_code_is_run_and_no_pickle_is_loaded(folder, empty_cache):
 
 @pytest.mark.deep
 def test_bad_settings_and_models_are_named(folder):
+    for wrong in ([0], [4], 2):
+        with pytest.raises(InputError, match="with_layers must"):
+            DeepPatches(folder, with_layers=wrong)
     for options, message in [({"layer": 4}, "layers 1 to 3"), ({"size": 30}, "multiple of 8")]:
         with pytest.raises(InputError, match=message):
             DeepPatches(folder, **options)
