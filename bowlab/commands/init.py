@@ -7,7 +7,10 @@ from bowlab.core.shipped import NOTEBOOKS
 
 
 def main(options: Namespace) -> int:
-    for source in [*sorted(NOTEBOOKS.glob("*.ipynb")), *sorted(NOTEBOOKS.glob("presets/*/*.yaml"))]:
+    """Run the command with its parsed `options`, and return its exit code."""
+    notebooks = sorted(NOTEBOOKS.glob("*.ipynb"))
+    presets = sorted(NOTEBOOKS.glob("presets/*/*.yaml"))
+    for source in [*notebooks, *presets]:
         target = options.directory / source.relative_to(NOTEBOOKS)
         if target.exists() or target.is_symlink():
             print(f"kept    {target}")

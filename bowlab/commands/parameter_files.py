@@ -1,19 +1,21 @@
 """Parameters as people type them, in a YAML file or after -p."""
 
 import re
+from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from bowlab.core.errors import InputError
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
+    """Read the `text` after ``-p NAME`` as a value."""
     return _yaml(text, f"The value {text!r}")
 
 
-def read_parameter_file(path: Path) -> dict[str, Any]:
+def read_parameter_file(path: Path) -> dict[str, object]:
+    """Read the parameters in the YAML file at `path`."""
     content = path.read_bytes()
     if re.search("(?m)(^|[:,-]) *\xa0".encode(), content):  # YAML takes it for part of a word
         raise InputError(f"{path} has no-break spaces, as pasted text can. Retype its spaces.")
@@ -26,13 +28,15 @@ def read_parameter_file(path: Path) -> dict[str, Any]:
 class _Loader(yaml.SafeLoader):
     """YAML with decimal numbers and Python's None, which refuses a name given twice."""
 
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+    def construct_mapping(
+        self, node: yaml.MappingNode, deep: bool = False
+    ) -> dict[Hashable, object]:
         names = [str(key.value) for key, _ in node.value]
         if twice := {name for name in names if names.count(name) > 1}:
             raise yaml.YAMLError(f"it sets {', '.join(sorted(twice))} twice")
         return super().construct_mapping(node, deep)
 
-    def construct_number(self, node: Any) -> int | float | str:
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
         """PyYAML follows YAML 1.1, where 010 is 8, 1:30 is 90 and 1e3 is text."""
         text = str(node.value)
         if re.fullmatch(_WHOLE, text):
@@ -54,7 +58,7 @@ _Loader.add_constructor(f"{_TAG}float", _Loader.construct_number)
 _Loader.add_constructor(f"{_TAG}timestamp", _Loader.construct_yaml_str)  # a folder named by date
 
 
-def _yaml(source: str | bytes, what: str) -> Any:
+def _yaml(source: str | bytes, what: str) -> object:
     try:
         return yaml.load(source, _Loader)
     except yaml.reader.ReaderError:

@@ -2,10 +2,18 @@
 
 from argparse import Namespace
 
-from bowlab.study import Look, Report
+from bowlab.study.report import Report
+from bowlab.study.style import Look
+
+
+class _ReportWithFlags(Report):
+    """A report whose advice names the command's flag, and not Python's keyword."""
+
+    _HOW_TO_PASS = "--figure {name} module:function"
 
 
 def main(options: Namespace) -> int:
+    """Run the command with its parsed `options`, and return its exit code."""
     look = Look(
         width=options.width,
         height=options.height,
@@ -14,6 +22,7 @@ def main(options: Namespace) -> int:
         greyscale=options.greyscale,
         names=dict(options.name),
     )
-    folder = Report(options.results, look, figures=dict(options.figure)).save(options.out)
+    report = _ReportWithFlags(options.results, look, figures=dict(options.figure))
+    folder = report.save(options.out)
     print(f"Open {folder / 'index.html'}")
     return 0

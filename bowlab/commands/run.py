@@ -6,12 +6,12 @@ import shutil
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -31,8 +31,16 @@ FETCHED_UNASKED = ("caltech101", "scenes15")  # for real presets; MIRFLICKR's 3 
 MOST_AT_ONCE = 4  # more would add to the memory, and still wait for the slowest notebook
 
 
+class _Outcome(NamedTuple):
+    name: str
+    succeeded: bool
+    printed: str  # on standard output
+    notes: str  # on standard error
+
+
 def main(options: Namespace) -> int:
-    given: dict[str, Any] = {}
+    """Run the command with its parsed `options`, and return its exit code."""
+    given: dict[str, object] = {}
     for path in options.file:
         given |= read_parameter_file(path)
     given |= {name: parse_value(text) for name, text in options.parameter}
@@ -44,60 +52,91 @@ def main(options: Namespace) -> int:
         dask_client()  # one that does not answer is refused now
     jobs = _with_datasets(jobs, may_fetch=options.preset != "demo")
 
-    failed = []
-    if (at_once := how_many_at_once(jobs)) > 1:
-        import joblib
-
-        print(f"Running {len(jobs)} notebooks, {at_once} at a time.", flush=True)
-        environment = os.environ | {"BOWLAB_JOBS": "1"}
-        # One that reads no image goes beside the first, lest two compile the same kernels.
-        jobs[1:] = sorted(jobs[1:], key=lambda job: bool(job.datasets))
-        calls = (joblib.delayed(_execute_quietly)(job, options.out, environment) for job in jobs)
-        ended = joblib.Parallel(at_once, return_as="generator_unordered", batch_size=1)(calls)
-        for number, (job, is_done, printed, notes) in enumerate(ended, 1):
-            print(f"[{number}/{len(jobs)}] {job.name}\n{printed}", end="", flush=True)
-            print(notes, end="", file=sys.stderr)
-            failed += [] if is_done else [job.name]
+    at_once = how_many_at_once(jobs)
+    if at_once > 1:
+        failed = _run_side_by_side(jobs, options.out, at_once)
     else:
-        for number, job in enumerate(jobs, 1):
-            print(f"[{number}/{len(jobs)}] {job.name}", flush=True)
-            failed += [] if _execute(job, options.out, os.environ) else [job.name]
+        failed = _run_in_turn(jobs, options.out)
     if failed and len(jobs) > 1:  # a single one has just said why
         raise InputError(f"{len(failed)} of {len(jobs)} notebooks failed: {', '.join(failed)}.")
     return 1 if failed else 0
 
 
+def _run_in_turn(jobs: list[Job], out: Path) -> list[str]:
+    """Returns the names of those that failed."""
+    names = [job.name for job in jobs]
+    failed = []
+    for number, job in enumerate(jobs, 1):
+        print(f"[{number}/{len(jobs)}] {job.name}", flush=True)
+        if not _execute(job, out, os.environ, names):
+            failed.append(job.name)
+    return failed
+
+
+def _run_side_by_side(jobs: list[Job], out: Path, at_once: int) -> list[str]:
+    """Returns the names of those that failed. What each prints is shown when it ends."""
+    import joblib
+
+    print(f"Running {len(jobs)} notebooks, {at_once} at a time.", flush=True)
+    environment = os.environ | {"BOWLAB_JOBS": "1"}
+    names = [job.name for job in jobs]
+    # One that reads no image goes beside the first, lest two compile the same kernels.
+    ordered = [jobs[0], *sorted(jobs[1:], key=lambda job: bool(job.datasets))]
+    calls = (joblib.delayed(_execute_quietly)(job, out, environment, names) for job in ordered)
+    outcomes = joblib.Parallel(at_once, return_as="generator_unordered", batch_size=1)(calls)
+    failed = []
+    for number, outcome in enumerate(outcomes, 1):
+        print(f"[{number}/{len(jobs)}] {outcome.name}\n{outcome.printed}", end="", flush=True)
+        print(outcome.notes, end="", file=sys.stderr)
+        if not outcome.succeeded:
+            failed.append(outcome.name)
+    return failed
+
+
 def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:
     """The jobs that have at least one of their datasets. Each notebook skips its absent ones."""
     wanted = dict.fromkeys(name for job in jobs for name in job.datasets)
-    absent = {}
-    for name in wanted:
-        try:
-            locate(name)
-        except MissingDataset as error:
-            absent[name] = str(error)
+    absent = {name: reason for name in wanted if (reason := _why_absent(name))}
+    if may_fetch:
+        absent = _after_fetching(absent)
+    if absent and absent.keys() == wanted.keys():
+        raise InputError("\n".join(absent.values()))
+    for reason in absent.values():
+        warn(reason)
+    skipped = [job for job in jobs if job.datasets and set(job.datasets) <= set(absent)]
+    if skipped:
+        names = ", ".join(job.name for job in skipped)
+        warn(f"These notebooks are skipped, since they have none of their datasets: {names}.")
+    return [job for job in jobs if job not in skipped]
+
+
+def _why_absent(dataset: str) -> str | None:
+    try:
+        locate(dataset)
+    except MissingDataset as error:
+        return str(error)
+    return None
+
+
+def _after_fetching(absent: Mapping[str, str]) -> dict[str, str]:
+    """Download what may be fetched unasked. Returns why each remaining dataset is absent."""
+    still_absent = dict(absent)
     for name in FETCHED_UNASKED:
-        if may_fetch and name in absent:
+        if name in absent:
             from bowlab.reading.download import fetch
 
             try:
                 fetch(name)
-                del absent[name]
+                del still_absent[name]
             except InputError as error:
-                absent[name] = str(error)
-    if absent and absent.keys() == wanted.keys():
-        raise InputError("\n".join(absent.values()))
-    runnable = [job for job in jobs if not job.datasets or set(job.datasets) - set(absent)]
-    for message in absent.values():
-        warn(message)
-    if skipped := [job.name for job in jobs if job not in runnable]:
-        warn(f"Skipped for want of data: {', '.join(skipped)}.")
-    return runnable
+                still_absent[name] = str(error)
+    return still_absent
 
 
 def how_many_at_once(jobs: list[Job]) -> int:
-    """Demo images are so small that Python sets the pace, so processes help and threads do not.
+    """Return how many of these `jobs` should run at the same time.
 
+    Demo images are so small that Python sets the pace, so processes help and threads do not.
     Other work can fill every core, and the memory, so it runs in turn.
     """
     if len(jobs) == 1 or os.environ.get("BOWLAB_SCHEDULER") or not all(map(_is_plain_demo, jobs)):
@@ -114,35 +153,47 @@ def _is_plain_demo(job: Job) -> bool:
     return on_tiles and job.path.parent == NOTEBOOKS and not (job.overrides or reads_the_others)
 
 
-def _execute_quietly(job: Job, *where: Any) -> tuple[Job, bool, str, str]:
-    with redirect_stdout(StringIO()) as printed, redirect_stderr(StringIO()) as notes:
-        is_done = _execute(job, *where)
-    said = PROGRESS.sub("", notes.getvalue().replace("\r", "\n"))
-    return job, is_done, printed.getvalue(), re.sub(r"(?m)^\s*\n", "", said)
+def _execute_quietly(
+    job: Job, out: Path, environment: Mapping[str, str], planned: Collection[str]
+) -> _Outcome:
+    with redirect_stdout(StringIO()) as printed, redirect_stderr(StringIO()) as errors:
+        succeeded = _execute(job, out, environment, planned)
+    notes = PROGRESS.sub("", errors.getvalue().replace("\r", "\n"))
+    without_blank_lines = re.sub(r"(?m)^\s*\n", "", notes)
+    return _Outcome(job.name, succeeded, printed.getvalue(), without_blank_lines)
 
 
-def _execute(job: Job, out: Path, environment: Mapping[str, str]) -> bool:
-    """Whatever a Study finished is kept, even if a later cell fails."""
-    start, failed, is_done = time.perf_counter(), out / f"{job.name}.failed.ipynb", True
+def _execute(job: Job, out: Path, environment: Mapping[str, str], planned: Collection[str]) -> bool:
+    """Run one of the `planned` notebooks. What a Study finished is kept, even if a cell fails."""
+    start = time.perf_counter()
+    failed_copy = out / f"{job.name}.failed.ipynb"
+    neighbours = {*planned, *(page.stem for page in out.glob("*/*.html"))}
     with scratch_beside(out / job.name) as scratch:
-        (staging := scratch / "studies").mkdir(parents=True)
-        (record := scratch / "record").mkdir()
+        staging, record = scratch / "studies", scratch / "record"
+        staging.mkdir(parents=True)
+        record.mkdir()
         executed = record / f"{job.name}.ipynb"
-        told = {STAGING: str(staging.absolute()), RUNNING: str(job.path.absolute())}
+        places = {STAGING: str(staging.absolute()), RUNNING: str(job.path.absolute())}
         try:
-            with kernel_for(job, {**environment, **told}) as kernel:
+            with kernel_for(job, {**environment, **places}) as kernel:
                 with ThreadPoolExecutor(1) as meanwhile:
                     notebook = execute(job, kernel, executed, lambda: meanwhile.submit(exporter))
-                write_record(notebook, job.path, executed)
-            failed.unlink(missing_ok=True)
+                write_record(notebook, job.path, executed, neighbours)
+            failed_copy.unlink(missing_ok=True)
+            succeeded = True
         except NotebookFailed as error:
-            shutil.move(executed, failed)
-            print(f"{job.name} failed: {error}\nIts executed copy is {failed}", file=sys.stderr)
-            is_done = False
-        folders = sorted(staging.glob("[0-9]*")) or ([staging] if is_done else [])
+            print(f"{job.name} failed: {error}", file=sys.stderr)
+            if executed.exists():  # it does not if the kernel never started
+                shutil.move(executed, failed_copy)
+                print(f"Its executed copy is {failed_copy}", file=sys.stderr)
+            succeeded = False
+
+        folders = sorted(staging.glob("[0-9]*"))
+        if succeeded and not folders:  # a notebook without a Study leaves only its executed copy
+            folders = [staging]
         for folder in folders:
             shutil.copytree(record, folder, dirs_exist_ok=True)
             name = folder.name.partition("_")[2] if len(folders) > 1 else job.name
             spent = tqdm.format_interval(time.perf_counter() - start)
             print(f"      {spent}  {publish(folder, out / name)}", flush=True)
-    return is_done
+    return succeeded

@@ -9,14 +9,20 @@ from pathlib import Path
 
 from bowlab.core.files import put_in_place, scratch_beside
 
-FORMAT_VERSION = 3  # of a result folder; run.json carries it
+FORMAT_VERSION = 4  # of a result folder; run.json carries it
 STAGING = "BOWLAB_STAGING"  # names the folder where `bowlab run` collects a notebook's results
 CHECKSUMS = ".checksums.json"  # of the files as they were written, so that an edit shows
 _LEFT_BY_SYSTEMS = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\.directory|\._.*")
+# A repeat must agree in these files, and in these entries of its record.
+_FINDINGS = re.compile(r"[^/]+\.csv|index\.html|tables/.+\.md|figures/.+\.png")
+_LABELS = ("question", "parameters", "methods", "code", "datasets", "captions", "facts")
 
 
 def write_folder(files: Mapping[str, bytes], target: Path) -> Path:
-    """Whole or not at all. Returns where it is; see `publish`."""
+    """Write `files`, by their relative paths, as the folder `target`, whole or not at all.
+
+    Returns where the folder is; see `publish`.
+    """
     with scratch_beside(target) as scratch:
         for name, content in files.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
@@ -25,13 +31,13 @@ def write_folder(files: Mapping[str, bytes], target: Path) -> Path:
 
 
 def publish(finished: Path, target: Path) -> Path:
-    """Rename `finished` to `target`, and return where it is; see `put_in_place`.
+    """Rename the folder `finished` to `target`, and return where it is; see `put_in_place`.
 
-    What was there stays, under another name, unless it is this same result and nobody edited it.
+    A folder that was there stays under another name, unless the new one repeats it.
     """
     (finished / CHECKSUMS).write_text(json.dumps(_checksums(finished), indent=1), encoding="utf-8")
     placed, earlier = put_in_place(finished, target)
-    if earlier and placed == target and _repeats(placed, earlier):
+    if earlier and placed == target and _is_repeat(placed, earlier):
         shutil.rmtree(earlier, ignore_errors=True)
     elif earlier:
         print(f"Moved the earlier {target}, which differs or was edited, aside to {earlier}")
@@ -46,18 +52,22 @@ def _checksums(folder: Path) -> dict[str, str]:
     }
 
 
-def _repeats(new: Path, old: Path) -> bool:
-    def identity(folder: Path) -> tuple[object, ...]:
-        if not (folder / "run.json").exists():  # a report, which is its files
-            return (_checksums(folder),)
-        record = json.loads((folder / "run.json").read_bytes())
-        page = _checksums(folder).get("index.html")  # from the report notebook
-        return record["parameters"], record["datasets"], (folder / "results.csv").read_bytes(), page
-
+def _is_repeat(new: Path, old: Path) -> bool:
+    """Whether `new` has all of `old`, with the same numbers and labels, and nobody edited `old`."""
     try:
-        written, present = json.loads((old / CHECKSUMS).read_bytes()), _checksums(old)
-        unedited = present.items() <= written.items()
-        replaced = all((new / name).exists() for name in present)
-        return unedited and replaced and identity(new) == identity(old)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):  # not known to be ours
+        as_written = json.loads((old / CHECKSUMS).read_bytes())
+        as_found = _checksums(old)
+        is_unedited = as_found.items() <= as_written.items()
+        is_replaced = all((new / name).exists() for name in as_found)
+        return is_unedited and is_replaced and _substance(new) == _substance(old)
+    except (OSError, ValueError, TypeError, AttributeError):  # it is not known to be ours
         return False
+
+
+def _substance(folder: Path) -> object:
+    checksums = _checksums(folder)
+    if "run.json" not in checksums:  # a report, which is its files
+        return checksums
+    record = json.loads((folder / "run.json").read_bytes())
+    findings = {name: one for name, one in checksums.items() if _FINDINGS.fullmatch(name)}
+    return findings, [record.get(key) for key in _LABELS]

@@ -1,148 +1,189 @@
-"""What the parameters of our own notebooks may be. Those that a user adds are the user's affair."""
+"""What the parameters of our own notebooks may be. Those that a user adds are not checked."""
 
 import ast
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from bowlab.core.errors import InputError, check_integer, check_positive, check_switch, suggestion
 from bowlab.core.shipped import shipped_notebooks
 
-Rule = Callable[[str, Any], object]
+Rule = Callable[[str, object], None]  # takes a parameter's name and value, and may refuse it
 OF_SIFT = ("step", "scales")
 MAX_REPEATS = 1000
+_MAY_BE_LISTS = ("sigmas", "group_near_copies")  # although their defaults are not
 
 
 def _optional(rule: Rule) -> Rule:
-    return lambda name, value: value is None or rule(name, value)
+    def check(name: str, value: object) -> None:
+        if value is not None:
+            rule(name, value)
+
+    return check
 
 
 def _list_of(rule: Rule, may_be_empty: bool = False) -> Rule:
-    def check(name: str, values: Any) -> None:
-        if not isinstance(values, list | tuple) or not (values or may_be_empty):
-            is_text = isinstance(values, str) and values.startswith("[")
-            hint = " papermill's -p passes text; use its -y or -f." if is_text else ""
-            raise InputError(f"{name} must be a list in square brackets, not {values!r}.{hint}")
+    def check(name: str, values: object) -> None:
+        if _is_list_as_text(values):
+            raise InputError(
+                f"{name} is the text {values!r}, and not a list. papermill's -p passes text, so "
+                f'give it the list with -y "{name}: {values}".'
+            )
+        if not isinstance(values, list | tuple):
+            raise InputError(f"{name} must be a list in square brackets, not {values!r}.")
+        if not values and not may_be_empty:
+            raise InputError(f"{name} must list at least one value.")
         for value in values:
+            if isinstance(value, str) and re.fullmatch(r"[\d.]+(, *[\d.]+)+", value):
+                raise InputError(
+                    f'Several values of {name} need square brackets, as in "[{value}]".'
+                )
             rule(f"each of {name}", value)
 
     return check
 
 
-def _text(name: str, value: Any) -> None:
+def _is_list_as_text(value: object) -> bool:
+    return isinstance(value, str) and value.startswith("[") and value.endswith("]")
+
+
+def _text(name: str, value: object) -> None:
     if not isinstance(value, str | os.PathLike):
-        raise InputError(f"{name} must be text, not {value!r}. Put it in quotes.")
+        raise InputError(
+            f"{name} must be text, not {value!r}. Put it in quotes; on a command line, in two "
+            f"pairs of them, as in \"'{value}'\"."
+        )
 
 
-def _source(name: str, value: Any) -> None:
+def _source(name: str, value: object) -> None:
     _text(name, value.get("folder") if isinstance(value, dict) else value)
 
 
-def _switch_or_names(name: str, value: Any) -> None:
-    (_list_of(_text, may_be_empty=True) if isinstance(value, list) else check_switch)(name, value)
+def _switch_or_names(name: str, value: object) -> None:
+    if isinstance(value, list):
+        _list_of(_text, may_be_empty=True)(name, value)
+    else:
+        check_switch(name, value)
 
 
-def _repeats(name: str, value: Any, minimum: int = 1) -> None:
+def _repeats(name: str, value: object, minimum: int = 1) -> None:
     check_integer(name, value, minimum)
-    if value > MAX_REPEATS:
+    if value not in range(MAX_REPEATS + 1):
         raise InputError(f"{name} stops at {MAX_REPEATS:,}, not {value:,}.")
 
 
-# Any other parameter must be of its default's kind.
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(["n_runs", "n_dictionaries", "n_draws"], _repeats),
+    "n_runs": _repeats,
+    "n_dictionaries": _repeats,
+    "n_draws": _repeats,
+    "n_draws_between": _optional(_repeats),
     "n_members": partial(_repeats, minimum=2),
     "seed": partial(check_integer, minimum=0),
-    "n_draws_between": _optional(_repeats),
     "max_images": _optional(check_integer),
     "max_side": _optional(check_integer),
     "datasets": _list_of(_source),
     "group_near_copies": _switch_or_names,
-    **dict.fromkeys(["background", "unequal"], _list_of(_text, may_be_empty=True)),
+    "background": _list_of(_text, may_be_empty=True),
+    "unequal": _list_of(_text, may_be_empty=True),
     "other_sizes": _list_of(check_integer, may_be_empty=True),
     "scales": _list_of(check_positive),
     "sigmas": _optional(_list_of(check_positive)),
     "sigma": _optional(check_positive),
     "C": _optional(check_positive),
-    **dict.fromkeys(["photograph", "results", "model", "recipe"], _optional(_text)),
+    "photograph": _optional(_text),
+    "results": _optional(_text),
+    "model": _optional(_text),
+    "recipe": _optional(_text),
     "out": _text,
 }
-_KINDS: dict[type, Rule] = {bool: check_switch, int: check_integer, float: check_positive}
+_RULES_BY_TYPE: dict[type, Rule] = {bool: check_switch, int: check_integer, float: check_positive}
 
 
-def check_values(parameters: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
-    """Check those `parameters` that have one of these `defaults`."""
-    own = {name: value for name, value in parameters.items() if name in defaults}
-    for name, value in own.items():
-        default = defaults[name]
-        if rule := RULES.get(name) or _KINDS.get(type(default)):
+def _rule_for(name: str, default: object) -> Rule | None:
+    """A parameter without a rule of its own must be of its default's kind."""
+    if name in RULES:
+        return RULES[name]
+    if isinstance(default, list) and default and type(default[0]) is int:
+        return _list_of(check_integer)
+    return _RULES_BY_TYPE.get(type(default))
+
+
+def check_values(parameters: Mapping[str, object], defaults: Mapping[str, object]) -> None:
+    """Refuse a bad value among those `parameters` that have one of these `defaults`."""
+    ours = {name: value for name, value in parameters.items() if name in defaults}
+    for name, value in ours.items():
+        if rule := _rule_for(name, defaults[name]):
             rule(name, value)
-        elif isinstance(default, list) and default and type(default[0]) is int:
-            _list_of(check_integer)(name, value)
-    words = own.get("n_words")
+    n_words = ours.get("n_words")
     for name in ("n_points", "random_points", "split_points"):
-        if isinstance(words, int) and own.get(name, words) < words:
+        n_points = ours.get(name)
+        if isinstance(n_words, int) and isinstance(n_points, int) and n_points < n_words:
             raise InputError(
-                f"n_words={words} is more than {name}={own[name]}, which must supply them."
+                f"n_words={n_words} is more than {name}={n_points}, which must supply them. "
+                f"Lower n_words, or raise {name}."
             )
 
 
+def lists_of_one(
+    parameters: Mapping[str, object], defaults: Mapping[str, object]
+) -> dict[str, list[object]]:
+    """Return as lists those `parameters` that have a single value, where `defaults` want a list."""
+    lists = {}
+    for name, value in parameters.items():
+        if name not in defaults:
+            continue
+        wants_list = isinstance(defaults[name], list | tuple) or name in _MAY_BE_LISTS
+        is_single = isinstance(value, str | int | float | dict | os.PathLike)
+        if wants_list and is_single and not isinstance(value, bool) and not _is_list_as_text(value):
+            lists[name] = [value]
+    return lists
+
+
 def check_names(names: Iterable[str], known: Collection[str], owner: str) -> None:
+    """Refuse any of `names` that is not among the `known` parameters of `owner`."""
     for name in names:
         if name not in known:
             raise InputError(f"{name!r} is not a parameter of {owner}. {suggestion(name, known)}")
 
 
 def check_injected(sources: Iterable[str], named: Collection[str] | None, owner: str) -> list[str]:
-    """The names that papermill was given. A misspelt one would only get a warning from it."""
+    """Return the names that papermill was given, and refuse a misspelt one, of which it only warns.
+
+    Parameters
+    ----------
+    sources : iterable of str
+        The cells that have run. papermill adds one that begins ``# Parameters``.
+    named : collection of str, or None
+        The valid names. None takes those that the cells above papermill's have set.
+    owner : str
+        The notebook's name, for the message.
+    """
     known: list[str] = []
     for source in sources:
-        with suppress(SyntaxError):
-            assigned = [name for name in literals(source) if not name.startswith("PAPERMILL_")]
-            if source.startswith("# Parameters\n") and known:
-                check_names(assigned, known if named is None else named, owner)
-                return assigned
-            known += assigned
+        try:
+            assigned = [name for name in _assignments(source) if not name.startswith("PAPERMILL_")]
+        except SyntaxError:  # a cell with IPython's magics
+            continue
+        if source.startswith("# Parameters\n") and known:
+            check_names(assigned, known if named is None else named, owner)
+            return assigned
+        known += assigned
     return []
 
 
-def is_setting(value: Any) -> bool:
-    """Plain data, a function, or a part such as a descriptor or a classifier."""
-    if isinstance(value, list | tuple | dict):
-        return all(map(is_setting, value.items() if isinstance(value, dict) else value))
-    if hasattr(value, "shape"):
-        return hasattr(value, "flat") and value.size <= 1000 and value.dtype != object
-    is_part = any(hasattr(type(value), name) for name in ("describe", "encode", "get_params"))
-    is_function = callable(value) and hasattr(value, "__name__") and not isinstance(value, type)
-    is_plain = isinstance(value, str | int | float | range | os.PathLike | None)
-    return is_plain or is_function or is_part
-
-
-def plain(value: Any) -> Any:
-    """A copy that JSON can hold."""
-    from bowlab.core.parts import label  # and NumPy, which checking a command does without
-
-    def convert(part: Any) -> Any:
-        if hasattr(part, "tolist"):
-            return part.tolist()
-        is_part = is_setting(part) and not isinstance(part, os.PathLike | range)
-        return label(part) if is_part else str(part)
-
-    return json.loads(json.dumps(value, default=convert))
-
-
 def check_out(out: Path) -> None:
-    """Say now, and not after the work, that its results could not be written."""
+    """Refuse now, and not after the work, a folder `out` that results cannot be written in."""
     nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Results cannot go in {out}: {nearest} is not a folder to write in.")
 
 
 def refuse_sift_settings(given: Iterable[str]) -> None:
+    """Refuse SIFT's settings among the names that were `given` beside another descriptor."""
     if unused := [name for name in given if name in OF_SIFT]:
         raise InputError(
             f"descriptor is given together with SIFT's {' and '.join(unused)}, which it would not "
@@ -150,29 +191,40 @@ def refuse_sift_settings(given: Iterable[str]) -> None:
         )
 
 
-def literals(cell: str) -> dict[str, Any]:
+def _assignments(source: str) -> dict[str, object]:
     """The names that a cell sets, with their values; `...` stands for one that is not a literal."""
-    found: dict[str, Any] = {}
-    for node in ast.parse(cell).body:
+    values: dict[str, object] = {}
+    for node in ast.parse(source).body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             if isinstance(target, ast.Name):
-                found[target.id] = ...
+                values[target.id] = ...
                 with suppress(ValueError, TypeError):
-                    found[target.id] = ast.literal_eval(node.value)
-    return found
+                    values[target.id] = ast.literal_eval(node.value)
+    return values
 
 
-def defaults_of(notebook: Path) -> dict[str, Any]:
+def only_sets(statement: str, parameters: Collection[str]) -> bool:
+    """Whether a `statement` only gives one of `parameters` a literal, or sets `seed` or `out`."""
+    return any(
+        name in ("seed", "out")
+        or name.startswith("PAPERMILL_")
+        or (name in parameters and value is not ...)
+        for name, value in _assignments(statement).items()
+    )
+
+
+def defaults_of(notebook: Path) -> dict[str, object]:
+    """Read the values in the cell of `notebook` that is tagged `parameters`."""
     try:
         cells = json.loads(notebook.read_bytes())["cells"]
         tagged = [cell for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
-        return literals("\n".join("".join(cell["source"]) for cell in tagged))
+        return _assignments("\n".join("".join(cell["source"]) for cell in tagged))
     except (ValueError, SyntaxError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read the parameters of {notebook}: {error}") from None
 
 
-def shipped_defaults(name: str) -> dict[str, Any]:
-    """Of our notebook of this name, if there is one."""
+def shipped_defaults(name: str) -> dict[str, object]:
+    """Read the default parameters of our notebook of this `name`. Any other name has none."""
     path = shipped_notebooks().get(name)
     return defaults_of(path) if path else {}

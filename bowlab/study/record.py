@@ -1,5 +1,6 @@
 """One run of one notebook: its parameters, datasets, notes, figures and tables."""
 
+import hashlib
 import json
 import os
 import platform
@@ -7,16 +8,15 @@ import re
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TextIO, TypeVar
 
 import cv2
 import matplotlib as mpl
 import pandas as pd
-from IPython.core.getipython import get_ipython
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
@@ -28,19 +28,20 @@ from bowlab.descriptors.protocol import Descriptor
 from bowlab.reading.dataset import Dataset
 from bowlab.study import inputs
 from bowlab.study.folders import FORMAT_VERSION, STAGING, write_folder
-from bowlab.study.notebook_file import name_and_question
+from bowlab.study.kernel_log import KernelLog, kernel_log
+from bowlab.study.notebook_file import NotebookFile, running_notebook
 from bowlab.study.origins import Origin, origin_of, provenance
 from bowlab.study.parameters import (
     OF_SIFT,
     check_injected,
     check_out,
     check_values,
-    is_setting,
-    plain,
+    lists_of_one,
+    only_sets,
     refuse_sift_settings,
     shipped_defaults,
 )
-from bowlab.study.passes import Notebook, Pass
+from bowlab.study.settings import check_spelling, plain_values, settings_among, state_of
 from bowlab.study.showing import show, show_picture
 from bowlab.study.style import STYLE, Look, figure_files
 from bowlab.study.typesetting import (
@@ -52,116 +53,177 @@ from bowlab.study.typesetting import (
     verdicts_caption,
 )
 
-T = TypeVar("T")
+Item = TypeVar("Item")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pillow", "pandas", "matplotlib")
+_RESTART = '"Restart Kernel and Run All Cells"'
+_SECONDS_BETWEEN_PROGRESS = 5
 _show_other_warning = warnings.showwarning
 
 
 class Study:
     """Check a notebook's parameters, show what it finds, and save all of it at the end.
 
-    In a notebook, `finish` saves only what came from one pass down the cells, as "Run All" makes.
+    In a notebook, `finish` saves only if no cell of the kernel has run twice or broken off. That is
+    so after "Restart Kernel and Run All Cells", and under papermill.
 
     Parameters
     ----------
-    name : the results go to ``out/name``, which is the attribute `folder`. A copy of one of our
-        notebooks takes its own file's name.
-    notebook_globals : pass ``globals()``. The parameters are the plain values set above, if used.
-    **parameters : or name them yourself, as in a script.
+    name : str
+        The results go to ``out/name``. A copy of one of our notebooks takes its own file's name.
+    notebook_globals : mapping, optional
+        Pass ``globals()``. The parameters are then the plain values, small arrays, parts and
+        functions that exist at this moment, except those whose names begin with an underscore.
+    **parameters
+        The parameters by name, as in a script. The parameter `out` is the folder to save under,
+        and is ``"results"`` by default.
+
+    Attributes
+    ----------
+    folder : Path
+        Where the results go.
     """
 
     def __init__(
-        self, name: str, notebook_globals: Mapping[str, Any] | None = None, **parameters: Any
+        self, name: str, notebook_globals: Mapping[str, object] | None = None, **parameters: object
     ) -> None:
         _check_file_name(name)
-        shell, self._defaults = get_ipython(), shipped_defaults(name)
-        self._variables = shell.user_ns if shell else {}
-        self._pass = Pass(Notebook.of(shell)) if shell else None
-        found = {n: v for n, v in (notebook_globals or {}).items() if n[0] != "_" and is_setting(v)}
-        if self._pass and notebook_globals is self._variables:
-            found = {name: found[name] for name in found if name in self._pass.inputs}
-        self._named, self._parameters = set(parameters), found | parameters
-        sources = [cell.source for cell in Notebook.of(shell).cells] if shell else []
-        self._injected = check_injected(sources, None if notebook_globals else parameters, name)
+        self._kernel = kernel_log()
+        self._defaults = shipped_defaults(name)
+        self._variables = notebook_globals or (self._kernel.shell.user_ns if self._kernel else {})
+        self._parameters = (self._settings() if notebook_globals else {}) | parameters
+        # These are used by the Study or by its caller, although no cell may mention them.
+        self._known_names = [*parameters, *self._defaults, *inputs.USED, "out"]
+        self._injected: list[str] = []
+        self._name = name
+        if self._kernel:
+            self._check_notebook(self._kernel, None if notebook_globals else parameters)
+        self._wrap_single_values()
         check_values(self._parameters, self._defaults | {"out": None})
-        self._name, self._question = name_and_question(name) if shell else (name, None)
-        self.folder = Path(self._parameters.pop("out", "results")).expanduser() / self._name
+
+        out = Path(str(self._parameters.pop("out", "results"))).expanduser()
         if STAGING not in os.environ:
-            check_out(self.folder.parent)
-        self._recorded = plain(self._parameters)  # as they are now, whatever a cell does to them
-        self._watched = [n for n, v in self._parameters.items() if self._variables.get(n, ...) is v]
-        self._overruled: dict[str, Any] = {}
+            check_out(out)
+        self.folder = out / self._name
+
+        self._recorded = plain_values(self._parameters)
+        self._states = {
+            name: state_of(value)
+            for name, value in self._parameters.items()
+            if self._variables.get(name, ...) is value
+        }
         self._files: dict[str, bytes] = {}
-        self._origins: dict[str, Origin | None] = {}
-        self._record: dict[str, Any] = {"datasets": {}, "captions": {}, "notes": [], "facts": []}
+        self._origins: dict[str, Origin] = {}
+        self._datasets: dict[str, object] = {}
+        self._captions: dict[str, str] = {}
+        self._notes: list[str] = []
+        self._facts: list[dict[str, object]] = []
+        self._overruled: dict[str, object] = {}
         self._start = time.perf_counter()
         seconds_spent.clear()
-        if shell:
+        if self._kernel:
             mpl.rcParams.update(STYLE)
             warnings.showwarning = self._show_warning
             warnings.simplefilter("always", InputWarning)
 
-    def _show_warning(self, message: Any, category: type[Warning], *rest: Any, **more: Any) -> None:
-        """Notes are shown plainly, and each of their lines once, however many runs repeat it."""
-        if not issubclass(category, InputWarning):
-            return _show_other_warning(message, category, *rest, **more)
-        heading, *items = str(message).split("\n")
-        said = [note.split("\n") for note in self._record["notes"] if note.startswith(heading)]
-        fresh = [item for item in items if not any(item in note for note in said)]
-        if fresh or not said:
-            self._record["notes"].append("\n".join([heading, *fresh]))
-            print(f"Note: {self._record['notes'][-1]}", file=sys.stderr)
-
     def load_datasets(
         self, allow_unlabelled: bool = False, most: int | None = None
     ) -> list[Dataset]:
-        """The `datasets` parameter, loaded. A named dataset that is absent is noted and skipped.
+        """Load the parameter `datasets`. A named dataset that is absent is noted and skipped.
 
         The parameters `max_images`, `seed`, `skip_unreadable` and `group_near_copies` apply. An
-        entry may be a mapping of `folder` and further keywords of `load_dataset`. Entries beyond
-        the first `most` are neither loaded nor recorded.
+        entry of `datasets` may be a mapping of `folder` and further keywords of `load_dataset`.
+
+        Parameters
+        ----------
+        allow_unlabelled : bool
+            Whether a folder without labels is accepted, as a source of words.
+        most : int, optional
+            Entries beyond the first `most` are neither loaded nor recorded.
+
+        Returns
+        -------
+        list of Dataset
         """
-        datasets = inputs.load_datasets(self._parameters, allow_unlabelled, most)
-        if most and len(datasets) == most < len(self._recorded["datasets"]):
-            self.overrule(datasets=[dataset.name for dataset in datasets])
-            print(f"This notebook uses only {', '.join(self._overruled['datasets'])}.")
-        self._record["datasets"] = {dataset.name: inputs.record_of(dataset) for dataset in datasets}
+        parameters = self._parameters | lists_of_one(self._parameters, {"datasets": []})
+        datasets = inputs.load_datasets(parameters, allow_unlabelled, most)
+        asked = parameters["datasets"]
+        if isinstance(asked, list | tuple) and len(datasets) == most and most < len(asked):
+            names = [dataset.name for dataset in datasets]
+            self.overrule(datasets=names)
+            print(f"This notebook uses only {', '.join(names)}.")
+        self._datasets = {dataset.name: inputs.record_of(dataset) for dataset in datasets}
         return datasets
 
     def descriptor(self) -> Descriptor:
-        """The `descriptor` parameter as an object. For None, SIFT with `step` and `scales`."""
+        """Return the parameter `descriptor` as an object; for None, SIFT of `step` and `scales`."""
         sift = {name: self._parameters[name] for name in OF_SIFT if name in self._parameters}
-        if (given := self._parameters.get("descriptor")) is None:
-            return DenseSIFT(**sift)
+        given = self._parameters.get("descriptor")
+        if given is None:
+            return DenseSIFT(**sift)  # type: ignore[arg-type]  # it checks its own arguments
         changed = [name for name, value in sift.items() if value != self._defaults.get(name, value)]
         refuse_sift_settings(dict.fromkeys(changed + self._injected))
         for name in sift:  # they are not what made the results
             self._recorded.pop(name, None)
+            self._states.pop(name, None)
         return inputs.named_descriptor(given)
 
-    def overrule(self, **used: Any) -> None:
-        """Record what was really used in place of some parameters, as a saved model's settings."""
-        self._overruled |= plain(used)
+    def overrule(self, **used: object) -> None:
+        """Record what was really used in place of some parameters.
 
-    def progress(self, items: Sequence[T], label: str) -> Iterator[T]:
-        """Iterate, and after slow steps say how long the rest will take."""
-        start = shown = time.perf_counter()
-        for done, item in enumerate(items, 1):
+        Parameters
+        ----------
+        **used
+            The values by their parameters' names, such as the settings of a saved model.
+        """
+        self._overruled |= plain_values(used)
+
+    def progress(self, items: Sequence[Item], label: str) -> Iterator[Item]:
+        """Iterate, and after slow steps say how long the rest will take.
+
+        Parameters
+        ----------
+        items : sequence
+            What to iterate over.
+        label : str
+            The words that begin each line of progress.
+        """
+        start = last_shown = time.perf_counter()
+        for n_done, item in enumerate(items, 1):
             yield item
-            if (now := time.perf_counter()) - shown > 5:
-                shown, left = now, (now - start) / done * (len(items) - done)
-                left_text = (
-                    f", about {tqdm.format_interval(left)} left" if done < len(items) else ""
-                )
-                print(f"{label}: {done} of {len(items)} done{left_text}", file=sys.stderr)
+            now = time.perf_counter()
+            if now - last_shown <= _SECONDS_BETWEEN_PROGRESS:
+                continue
+            last_shown = now
+            line = f"{label}: {n_done} of {len(items)} done"
+            if n_done < len(items):
+                seconds_left = (now - start) / n_done * (len(items) - n_done)
+                line += f", about {tqdm.format_interval(seconds_left)} left"
+            print(line, file=sys.stderr)
 
-    def note(self, **facts: Any) -> None:
-        """Add a row to the facts in ``run.json``, such as the points that were really used."""
-        if (row := plain(facts)) not in self._record["facts"]:
-            self._record["facts"].append(row)
+    def note(self, **facts: object) -> None:
+        """Add a row to the facts in ``run.json``, unless it is there already.
+
+        Parameters
+        ----------
+        **facts
+            Any values by name, such as the number of descriptors that were really used.
+        """
+        row = plain_values(facts)
+        if row not in self._facts:
+            self._facts.append(row)
 
     def figure(self, name: str, figure: Figure, caption: str) -> None:
-        """Show a figure with its caption, and keep it as PDF, SVG and PNG."""
+        """Show a figure with its caption, and keep it as PDF, SVG and PNG.
+
+        Parameters
+        ----------
+        name : str
+            The name of its files, without a suffix.
+        figure : Figure
+            Any matplotlib figure.
+        caption : str
+            The text that stands below it, here and in a report.
+        """
         self._enter("figures", name, figure, caption)
         self._files |= figure_files(name, figure, Look())
         show_picture(self._files[f"figures/{name}.png"], caption, figure)
@@ -175,75 +237,241 @@ class Study:
         columns: Columns = None,
         digits: int | None = None,
     ) -> None:
-        """Show a table with its caption, and keep it as Markdown and LaTeX; see `save_table`."""
+        """Show a table with its caption, and keep it as Markdown and LaTeX.
+
+        Parameters
+        ----------
+        name : str
+            The name of its files, without a suffix.
+        table : DataFrame
+            The table. A named index becomes its first columns.
+        caption : str
+            The text that stands below it, here and in a report.
+        columns : sequence or mapping, optional
+            The columns to keep, or a mapping from those to their headings.
+        digits : int, optional
+            The number of decimals that fractions are rounded to.
+        """
         table = for_reading(table, columns, digits)
         self._enter("tables", name, table, caption)
         self._files |= table_files(name, table, caption)
         show(table, caption)
 
     def verdicts(self, verdicts: pd.DataFrame) -> None:
-        """Show a table from `judge`, and keep it, with ``verdicts.csv``."""
+        """Show verdicts, and keep them as a table and as ``verdicts.csv``.
+
+        Parameters
+        ----------
+        verdicts : DataFrame
+            A table from `judge`.
+        """
         self.keep("verdicts", verdicts)
         if verdicts.empty:
             print("These datasets and parameters give no comparison that a claim is about.")
-        else:
-            self.table("verdicts", readable_verdicts(verdicts), verdicts_caption(verdicts))
-            self._enter("tables", "verdicts", verdicts, verdicts_caption(verdicts))
+            return
+        caption = verdicts_caption(verdicts)
+        self.table("verdicts", readable_verdicts(verdicts), caption)
+        self._enter("tables", "verdicts", verdicts, caption)  # the text has lost their origin
 
     def keep(self, name: str, table: pd.DataFrame) -> None:
-        """Save a further table as ``name.csv``."""
+        """Keep a further table, without showing it.
+
+        Parameters
+        ----------
+        name : str
+            It is saved as ``name.csv``.
+        table : DataFrame
+            The table. Its index is not saved.
+        """
         _check_file_name(name)
         self._files[f"{name}.csv"] = to_csv(table)
 
-    def _enter(self, kind: str, name: str, made: Any, caption: str) -> None:
-        _check_file_name(name)
-        self._record["captions"][f"{kind}/{name}"] = caption
-        self._origins[f"{kind}/{name}"] = origin_of(made)
-
     def finish(self, results: pd.DataFrame, files: Mapping[str, bytes] | None = None) -> None:
-        """Write the result folder, with any further `files`, whole or not at all.
+        """Write the result folder, whole or not at all. An earlier, different one moves aside.
 
-        An earlier, different one moves aside.
+        If a cell of this kernel has run twice or broken off, nothing is written, and one line says
+        how to save.
+
+        Parameters
+        ----------
+        results : DataFrame
+            A row for each measurement, which is saved as ``results.csv``. If it has a column
+            `made_with`, the report gives its values as the method.
+        files : mapping, optional
+            The contents of further files, by their paths within the folder.
+
+        Raises
+        ------
+        InputError
+            If a parameter is misspelt, or has changed since the Study was made.
         """
+        notebook = None
+        if self._kernel:
+            notebook = _notebook_of(self._kernel)
+            if not _may_save(self._kernel, notebook):
+                return
+            self._close_parameters(self._kernel, notebook)
+
         contents = {**self._files, "results.csv": to_csv(results)}
-        seconds = {**seconds_spent, "total": time.perf_counter() - self._start}
-        record = {
-            "format_version": FORMAT_VERSION,
-            "notebook": self._name,
-            "question": self._question,
-            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            "parameters": self._parameters_used() | self._overruled,
-            "versions": {"bowlab": bowlab.__version__, "python": platform.python_version()}
-            | {library: version(library) for library in _LIBRARIES}
-            | {"opencv": cv2.__version__},
-            "machine": {"system": platform.system(), "cpu": platform.machine()}
-            | {"jobs": local_jobs()},
-            "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
-            "code": self._pass and self._pass.code_key({*self._watched, "out"}),
-            **self._record,
-            **provenance(self._origins, contents),
-        }
+        made_by, made_from = provenance(self._origins, contents)
+        record = self._record(notebook, results) | {"made_by": made_by, "made_from": made_from}
         contents["run.json"] = f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode()
         contents |= files or {}
-        if staging := os.environ.get(STAGING):  # where it waits for the executed notebook
-            write_folder(contents, Path(staging, f"{len(os.listdir(staging)):04}_{self._name}"))
+        if staging := os.environ.get(STAGING):  # there it waits for the executed notebook
+            number = len(os.listdir(staging))
+            write_folder(contents, Path(staging, f"{number:04}_{self._name}"))
         else:
             self.folder = write_folder(contents, self.folder.with_name(self._name))
             print(f"Saved in {self.folder}")
 
-    def _parameters_used(self) -> dict[str, Any]:
-        """Or a refusal, if the results did not come from one pass under them."""
-        if not self._pass:
-            return self._recorded
-        used = {*self._named, *self._injected, *self._defaults, *inputs.USED}
-        names = self._pass.parameters(self._watched, used.intersection(self._watched))
-        kept = {n: v for n, v in self._recorded.items() if n in names or n not in self._watched}
-        for name in kept.keys() & names:
-            if (now := self._variables.get(name)) is not self._parameters[name] or (
-                not hasattr(now, "__dict__") and repr(plain(now)) != repr(kept[name])
-            ):
-                self._pass.refuse(f"the parameter `{name}` changed after the Study was made")
-        return kept
+    def _settings(self) -> dict[str, object]:
+        """The notebook's settings, without IPython's own variables and an earlier Study's work."""
+        others: dict[str, object] = {}
+        if self._kernel:
+            others = self._kernel.shell.user_ns_hidden | self._kernel.working_variables
+        own = {n: value for n, value in self._variables.items() if others.get(n, ...) is not value}
+        return settings_among(own)
+
+    def _check_notebook(self, kernel: KernelLog, named: Mapping[str, object] | None) -> None:
+        """Refuse misspelt parameters before the work, and take the name of a copy's file."""
+        notebook = _notebook_of(kernel)
+        if notebook and self._defaults:
+            self._name = notebook.name
+        saved = notebook.sources if notebook else []
+        ran = [execution.source for execution in kernel.executions]
+        if kernel.second_try(saved):
+            # An old variable would stand in for a misspelt one. The earlier try shows what is used.
+            check_spelling(self._parameters, self._known_names, [*saved, *ran])
+            return
+        self._injected = check_injected(ran, named, self._name)
+        self._known_names += self._injected
+        if saved and (kernel.is_batch or set(ran) <= set(saved)):  # so the cells below are known
+            check_spelling(self._parameters, self._known_names, saved)
+
+    def _wrap_single_values(self) -> None:
+        """Make ``datasets = "photos"`` a list, also for the cells that read the variable."""
+        lists = lists_of_one(self._parameters, self._defaults)
+        for name, values in lists.items():
+            is_variable = self._variables.get(name, ...) is self._parameters[name]
+            if is_variable and isinstance(self._variables, MutableMapping):
+                self._variables[name] = values
+        self._parameters |= lists
+
+    def _show_warning(
+        self,
+        message: Warning | str,
+        category: type[Warning],
+        filename: str,
+        lineno: int,
+        file: TextIO | None = None,
+        line: str | None = None,
+    ) -> None:
+        """Show notes plainly, and each of their lines once, however many runs repeat it."""
+        if not issubclass(category, InputWarning):
+            _show_other_warning(message, category, filename, lineno, file, line)
+            return
+        heading, *items = str(message).split("\n")
+        earlier = [note.split("\n") for note in self._notes if note.startswith(heading)]
+        new_items = [item for item in items if not any(item in note for note in earlier)]
+        if new_items or not earlier:
+            note = "\n".join([heading, *new_items])
+            self._notes.append(note)
+            print(f"Note: {note}", file=sys.stderr)
+
+    def _enter(self, kind: str, name: str, made: Figure | pd.DataFrame, caption: str) -> None:
+        _check_file_name(name)
+        key = f"{kind}/{name}"
+        self._captions[key] = caption
+        self._origins.pop(key, None)
+        if origin := origin_of(made):
+            self._origins[key] = origin
+
+    def _close_parameters(self, kernel: KernelLog, notebook: NotebookFile | None) -> None:
+        """Refuse a parameter that changed or is misspelt, and set all other variables aside."""
+        for name, state in self._states.items():
+            if name in self._variables and state_of(self._variables[name]) != state:
+                raise InputError(
+                    f"Nothing was saved, because the parameter `{name}` changed after the Study "
+                    "was made. Set it only above the Study, or only below it if it is no "
+                    f"parameter. Then choose {_RESTART}."
+                )
+        ran = [execution.source for execution in kernel.executions]
+        saved = notebook.sources if notebook else []
+        check_spelling(self._parameters, self._known_names, [*ran, *saved])
+        kernel.working_variables = {
+            name: value
+            for name, value in self._variables.items()
+            if name not in self._parameters and name not in self._known_names
+        }
+
+    def _record(self, notebook: NotebookFile | None, results: pd.DataFrame) -> dict[str, object]:
+        versions = {"bowlab": bowlab.__version__, "python": platform.python_version()}
+        versions |= {library: version(library) for library in _LIBRARIES}
+        versions["opencv"] = cv2.__version__
+        machine = {"system": platform.system(), "cpu": platform.machine(), "jobs": local_jobs()}
+        seconds = {**seconds_spent, "total": time.perf_counter() - self._start}
+        methods = results["made_with"].dropna().unique() if "made_with" in results else []
+        return {
+            "format_version": FORMAT_VERSION,
+            "notebook": self._name,
+            "question": self._question(notebook) if notebook else None,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "parameters": self._recorded | self._overruled,
+            "methods": [str(method) for method in methods if method],
+            "versions": versions,
+            "machine": machine,
+            "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
+            "code": _code_hash(self._kernel, self._parameters) if self._kernel else None,
+            "datasets": self._datasets,
+            "captions": self._captions,
+            "notes": self._notes,
+            "facts": self._facts,
+        }
+
+    def _question(self, notebook: NotebookFile) -> str | None:
+        """The notebook's title, unless that may be the original's in a copy that is not saved."""
+        is_open = self._kernel is not None and not self._kernel.is_batch
+        original = notebook.original() if is_open else None
+        if original is None:
+            return notebook.title
+        print(
+            f"The file {notebook.path.name} still has the title of {original}, so a report will "
+            f'call this run "{self._name}". To show your own question, retitle and save the '
+            f"notebook, and choose {_RESTART}."
+        )
+        return None
+
+
+def _notebook_of(kernel: KernelLog) -> NotebookFile | None:
+    """A notebook that calls papermill hands its own path on to a kernel that runs another."""
+    notebook = running_notebook()
+    if notebook and kernel.is_batch and kernel.executions[-1].source not in notebook.sources:
+        return None
+    return notebook
+
+
+def _may_save(kernel: KernelLog, notebook: NotebookFile | None) -> bool:
+    """Whether the kernel made a single pass. If not, say how to save, or fail a batch run."""
+    reason = kernel.second_try(notebook.sources if notebook else [])
+    if not reason and notebook and notebook.was_renamed(kernel.running_cell_id):
+        reason = "this notebook was renamed after its kernel started"
+    if not reason:
+        return True
+    if kernel.is_batch:
+        raise InputError(f"Nothing was saved, because {reason}. Mend or delete that cell.")
+    print(f"Not saved, because {reason}. To save, choose {_RESTART}; finished work is cached.")
+    return False
+
+
+def _code_hash(kernel: KernelLog, parameters: Mapping[str, object]) -> str:
+    """A hash of the code that ran, less what the record holds as parameters, so that seeds pool."""
+    statements = [
+        statement
+        for execution in kernel.executions
+        for statement in execution.statements
+        if not only_sets(statement, parameters) and not re.match(r"\w+ = Study\(", statement)
+    ]
+    return hashlib.sha256("\n".join(statements).encode()).hexdigest()[:16]
 
 
 def _check_file_name(name: object) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib as mpl
 from cycler import cycler
@@ -20,8 +20,10 @@ from matplotlib.ticker import LogFormatter, LogFormatterMathtext, StrMethodForma
 
 from bowlab.core.errors import InputError, check_choice, check_positive, check_switch, warn
 from bowlab.core.parts import part_name
-from bowlab.study.origins import recorded
+from bowlab.study.origins import set_origin
 from bowlab.study.typesetting import as_shown, write_beside
+
+Results = TypeVar("Results")
 
 COLOURS = ["#1f5fa8", "#c8372d", "#2a8a57", "#8355a8", "#c88a12", "#222222", "#1a9aa8", "#8a5a3c"]
 COLOURS += ["#d2609e"]
@@ -29,10 +31,16 @@ GREYS = ["#000000", "#666666", "#333333", "#808080", "#4d4d4d"]
 RED, GREY = COLOURS[1], "#8c8c8c"
 MARKERS = "o^sDvP<X>*"
 WIDTH, FONT_SIZE = 7.0, 8.5  # inches (the text width of a two-column page), and points
+DPI = 200
 _ALONE = r"(?<![\w./\\-]){}(?![\w/\\-]|\.\w)"  # so not in a path or in a longer name
 _IN_A_NAMES_PLACE = r"(?:^|(?<=from )|(?<= on )|(?<=− )){}(?=\.?$|[,:;.] | \(| words)"
 _NO_GLYPH = "Glyph .* missing from|Matplotlib currently does not support"
-_NO_DATES: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+# For each format, the metadata that leaves the date out, so that a figure always gives one file.
+_NO_DATES: dict[str, dict[str, None]] = {
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+    "png": {},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +49,18 @@ class Look:
 
     Parameters
     ----------
-    width : of the column, in inches. In a narrow one, panels stack.
-    height : of each figure, in inches. None lets each take what it needs.
-    font, font_size : an installed family, such as "STIXGeneral", and its size in points.
-    greyscale : for print. Series always differ by marker too.
-    names : display names for datasets and classes.
+    width : float
+        The width of the column, in inches. In a narrow one, panels stack.
+    height : float, optional
+        The height of each figure, in inches. None lets each take what it needs.
+    font : str, optional
+        An installed family, such as "STIXGeneral".
+    font_size : float
+        The size of the text, in points.
+    greyscale : bool
+        Whether to draw without colours, for print. Series always differ by marker too.
+    names : mapping
+        The display name of each dataset or class that should be shown under another name.
 
     Examples
     --------
@@ -81,23 +96,48 @@ class Look:
             raise InputError(f"names must map text to text, not {self.names!r}. Quote numbers.")
 
     def name(self, text: object) -> str:
-        """The display name of `text`; or `text`, with display names where it surely holds names.
+        """Put the display names into a text, wherever it surely holds a name.
 
-        One such as "scenes15" counts wherever it stands alone. An ordinary word counts only in a
-        name's place, as in "words from photos". A number is never sought in a longer text.
+        A name such as "scenes15" is replaced wherever it stands alone. A name that is an ordinary
+        word is replaced only in a name's place, as in "words from photos". A name that is a number
+        is replaced only if it is the whole text.
+
+        Parameters
+        ----------
+        text : object
+            A name, or a longer text. A function stands for its name.
+
+        Returns
+        -------
+        str
         """
-        if (text := str(as_shown(text))) in self.names:
+        text = str(as_shown(text))
+        if text in self.names:
             return self.names[text]
-        forms = []
+        patterns = []
         for name in sorted(self.names, key=len, reverse=True):
-            if re.search(r"[^\W\d_]", name) and re.search(r"[\d_-]", name):
-                forms.append(_ALONE.format(re.escape(name)))
+            has_letter = re.search(r"[^\W\d_]", name)
+            if has_letter and re.search(r"[\d_-]", name):
+                patterns.append(_ALONE.format(re.escape(name)))
             elif not re.search(r"\d", name):
-                forms.append(_IN_A_NAMES_PLACE.format(re.escape(name)))
-        return re.sub("|".join(forms), lambda m: self.names[m[0]], text) if forms else text
+                patterns.append(_IN_A_NAMES_PLACE.format(re.escape(name)))
+        if not patterns:
+            return text
+        return re.sub("|".join(patterns), lambda match: self.names[match[0]], text)
 
     def series(self, index: int) -> dict[str, Any]:
-        """Matplotlib's keywords for a colour and marker that also differ from others' in print."""
+        """Return a colour and a marker that also differ from those of other series in print.
+
+        Parameters
+        ----------
+        index : int
+            The number of the series, from 0.
+
+        Returns
+        -------
+        dict
+            Keywords for matplotlib's `plot` or `errorbar`.
+        """
         colour = self._colours[index % len(self._colours)]
         face = "white" if index % 2 else colour
         return {"color": colour, "marker": MARKERS[index % len(MARKERS)], "mfc": face}
@@ -120,7 +160,7 @@ class Look:
             "lines.markersize": 0.53 * self.font_size,
             "errorbar.capsize": 2,
             "figure.dpi": 130,
-            "savefig.dpi": 200,
+            "savefig.dpi": DPI,
             "pdf.fonttype": 42,  # conferences reject the default, Type 3
             "svg.hashsalt": "bowlab",  # the same figure gives the same file
             "text.hinting": "no_hinting",  # so that one layout fits every format
@@ -131,24 +171,40 @@ class Look:
 STYLE = Look()._rc
 
 
-def styled(draw: Callable[[Any, Look], Figure]) -> Callable[..., Figure]:
-    """Make ``draw(results, look)`` draw under a look's settings, by default the notebooks' own."""
+def styled(draw: Callable[[Results, Look], Figure]) -> Callable[..., Figure]:
+    """Decorate a drawing function, so that it draws under a look's font, sizes and colours.
 
-    @recorded
+    As with `recorded`, a `Study` keeps the rows that the figure was drawn from.
+
+    Parameters
+    ----------
+    draw : callable
+        Takes results and a `Look`, and returns a matplotlib figure.
+
+    Returns
+    -------
+    callable
+        The same function, whose `look` is now optional. By default it is that of the notebooks.
+    """
+
     @wraps(draw)
-    def drawn(results: Any, look: Look | None = None) -> Figure:
-        with mpl.rc_context((look := look or Look())._rc), warnings.catch_warnings():
+    def drawing(results: Results, look: Look | None = None) -> Figure:
+        look = look or Look()
+        with mpl.rc_context(look._rc), warnings.catch_warnings():
             warnings.filterwarnings("ignore", _NO_GLYPH)  # saving it will say so
             figure = draw(results, look)
         if not isinstance(figure, Figure):
             raise InputError(f"{part_name(draw)} must return its matplotlib Figure.")
-        figure.set_figheight(look.height or figure.get_figheight())
+        if look.height:
+            figure.set_figheight(look.height)
+        set_origin(figure, draw, results)
         return figure
 
-    return drawn
+    return drawing
 
 
 def pixels_across(png: bytes) -> int:
+    """Read a picture's width from the content of its file, `png`."""
     return int.from_bytes(png[16:20])
 
 
@@ -157,8 +213,28 @@ def figure_files(
     figure: Figure,
     look: Look,
     suffixes: Sequence[str] = tuple(_NO_DATES),
-    dpi: int = 200,
+    dpi: int = DPI,
 ) -> dict[str, bytes]:
+    """Render a figure as files.
+
+    Parameters
+    ----------
+    name : str
+        The files' name, without a suffix.
+    figure : Figure
+        The figure, whose layout is fixed by this call.
+    look : Look
+        The look that it was drawn with.
+    suffixes : sequence of str
+        Any of "pdf", "svg" and "png".
+    dpi : int
+        Pixels to an inch.
+
+    Returns
+    -------
+    dict
+        Each file's content, by a path such as ``figures/name.png``.
+    """
     files = {}
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         # matplotlib writes 10³ as mathematics, which we switch off.
@@ -166,7 +242,8 @@ def figure_files(
             axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=LogFormatter())
     with mpl.rc_context(look._rc | {"savefig.dpi": dpi}), _one_note_on_glyphs():
         for suffix in suffixes:
-            figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=_NO_DATES[suffix])
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=suffix, metadata=_NO_DATES[suffix])
             files[f"figures/{name}.{suffix}"] = buffer.getvalue()
             figure.set_layout_engine(None)  # laying out takes half the time, and once will do
     return files
@@ -182,20 +259,34 @@ def _one_note_on_glyphs() -> Iterator[None]:
         warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
     if len(others) < len(caught):
         warn(
-            "The font lacks some characters of these names, so figures show boxes. Redraw them in "
-            "one that has them, with `bowlab report --font FAMILY`, or rename them with --name."
+            "The font lacks some characters of these names, so figures show boxes. Make a report "
+            "with a font that has them, or with other display names: `font` and `names` in the "
+            "report notebook, or `bowlab report --font FAMILY --name NAME SHOWN`."
         )
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str], look: Look | None = None) -> None:
-    """As a report would: PDF, SVG and PNG, or only the one that `path` ends in.
+    """Save a figure as a report would.
 
-    Pass the `look` that it was drawn with. Its `height` and `font` apply to any figure.
+    Parameters
+    ----------
+    figure : Figure
+        Any matplotlib figure.
+    path : path-like
+        A path that ends in ``.pdf``, ``.svg`` or ``.png`` gives that one file.
+        Any other path gives all three.
+    look : Look, optional
+        The look that the figure was drawn with. Its `height` and `font` apply to any figure.
     """
-    target, look = Path(path), look or Look()
-    only = [suffix for suffix in _NO_DATES if target.suffix == f".{suffix}"]
-    figure.set_figheight(look.height or figure.get_figheight())
-    for text in figure.findobj(Text) if look.font else ():
-        text.set_fontfamily(look._rc["font.family"])
-    stem = target.stem if only else target.name
-    write_beside(target, figure_files(stem, figure, look, only or tuple(_NO_DATES)))
+    target = Path(path)
+    look = look or Look()
+    if look.height:
+        figure.set_figheight(look.height)
+    if look.font:
+        for text in figure.findobj(Text):
+            text.set_fontfamily(look._rc["font.family"])
+    suffix = target.suffix.removeprefix(".")
+    if suffix in _NO_DATES:
+        write_beside(target, figure_files(target.stem, figure, look, [suffix]))
+    else:
+        write_beside(target, figure_files(target.name, figure, look))

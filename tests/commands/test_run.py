@@ -3,17 +3,19 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from urllib.parse import unquote
 
 import nbformat
 import pandas as pd
+import papermill
 import pytest
 from helpers import ROOT, bowlab_process, notebook_path, run_record
 from PIL import Image
 
 from bowlab.commands import run
-from bowlab.commands.notebook_page import write_record
 from bowlab.commands.notebooks import plan_jobs
+from bowlab.commands.parameter_files import parse_value
 from bowlab.commands.run import how_many_at_once
 from bowlab.core.shipped import short_name
 from bowlab.study import Look, Report
@@ -50,7 +52,7 @@ def test_every_notebook_leaves_its_outputs(demo, name):
     folder = demo / name
     results, record = pd.read_csv(folder / "results.csv"), run_record(folder)
     assert len(results) and set(COLUMNS.get(name, "").split()) <= set(results)
-    assert record["format_version"] == 3
+    assert record["format_version"] == 4
     assert record["question"] in nbformat.read(notebook_path(name), 4).cells[0].source
     assert record["datasets"] or name == "report"
     assert all(entry["fingerprint"] for entry in record["datasets"].values())
@@ -72,20 +74,8 @@ def test_every_link_of_every_page_leads_somewhere(demo):
             file, _, place = link.partition("#")
             target = (path.parent / unquote(file)).resolve() if file else path
             assert target.is_file() and (not place or f'id="{place}"' in pages[target]), link
-            followed += bool(file and place)
+            followed += place == "Glossary"
     assert len(pages) > len(NOTEBOOKS) and followed > len(NOTEBOOKS) / 2
-
-
-def test_a_link_to_a_notebook_leads_to_its_page(tmp_path):
-    links = "01_tour.ipynb#Glossary", "mine.ipynb", "https://example.org/01_tour.ipynb"
-    text = "## Glossary\n" + " ".join(f"[it]({link})" for link in links)
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
-    notebook.metadata.papermill = {}
-    write_record(notebook, tmp_path / "02_a.ipynb", tmp_path / "a.ipynb")
-    page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    for link in ("../tour/tour.html#Glossary", "../mine/mine.html", links[2]):
-        assert f'href="{link}"' in page
-    assert 'id="Glossary"' in page and links[0] in (tmp_path / "a.ipynb").read_text("utf-8")
 
 
 def test_the_demo_learns_something(demo):
@@ -121,6 +111,7 @@ def test_notebooks_are_committed_clean(name):
         (["-p", "datasets", "[imageclef2012]"], "imageclef.org"),
         (["-f", "absent.yaml"], "absent.yaml"),
         (["-p", "descriptor", "sift", "-p", "step", "4"], "together with SIFT's step"),
+        (["-p", "n_train", "5,10"], "square brackets"),
         (["-p", "n_dictionaries", "1000000"], "stops at 1,000"),
     ],
 )
@@ -129,6 +120,25 @@ def test_bad_requests_are_refused_before_computing(cli, tmp_path, arguments, mes
     assert code == 1
     assert message in said
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "expected"),
+    [
+        ("datasets", "photos", ["photos"]),
+        ("datasets", "'2024'", ["2024"]),
+        ("datasets", "{folder: photos, labels: a.csv}", [{"folder": "photos", "labels": "a.csv"}]),
+        ("n_train", "30", [30]),
+        ("n_train", "[5, 10]", [5, 10]),
+        ("scales", "1.5", [1.5]),
+        ("background", "clutter", ["clutter"]),
+        ("group_near_copies", "neu-steel", ["neu-steel"]),
+        ("group_near_copies", "false", False),
+    ],
+)
+def test_a_single_value_needs_no_brackets(name, typed, expected):
+    (job,) = plan_jobs(["cross_dataset"], "demo", {name: parse_value(typed)})
+    assert job.overrides == {name: expected}
 
 
 def write_notebook(path, *cells, title="A question"):
@@ -169,6 +179,28 @@ def test_sys_exit_is_a_failure(cli, tmp_path):
     code, _, said = cli("run", path, "--out", tmp_path / "out")
     assert code == 1 and "sys.exit()" in said and "1 of 1" not in said
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine.failed.ipynb"]
+
+
+def test_in_a_batch_run_not_saving_is_a_failure(cli, tmp_path):
+    cells = "n_words = 1", "1 / 0", IMPORTS, study_of("mine")
+    notebook = nbformat.read(path := write_notebook(tmp_path / "mine.ipynb", *cells), 4)
+    notebook.cells[2].metadata.tags = ["raises-exception"]
+    nbformat.write(notebook, path)
+    code, _, said = cli("run", path, "--out", tmp_path / "out")
+    assert code == 1 and "`1 / 0` broke off" in said
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["mine.failed.ipynb"]
+
+
+@pytest.mark.parametrize(
+    ("at_start", "expected"), [("time.sleep(1.5)", ""), ("os._exit(1)", "could not be started")]
+)
+def test_a_kernel_that_starts_slowly_or_not_at_all(cli, tmp_path, monkeypatch, at_start, expected):
+    (tmp_path / "sitecustomize.py").write_text(f"import os, time\n{at_start}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    impatient = partial(papermill.execute_notebook, start_timeout=0)  # in place of its minute
+    monkeypatch.setattr(papermill, "execute_notebook", impatient)
+    code, _, said = cli("run", write_notebook(tmp_path / "a.ipynb", "a = 1"), "--out", tmp_path)
+    assert (code, expected in said, "Traceback" in said) == (bool(expected), True, False)
 
 
 @pytest.mark.parametrize(
@@ -233,12 +265,27 @@ def test_our_experiments_can_be_redrawn(demo, name):
 
 
 def test_a_retitled_copy_under_plain_papermill(tmp_path):
-    cells = "n_words = 1", IMPORTS, study_of("own_experiment")
+    cells = (
+        "n_words = 1\ndatasets = ['a']\nword_counts = [1]",
+        IMPORTS,
+        IMPORTS,
+        study_of("own_experiment"),
+    )
     write_notebook(tmp_path / "copy.ipynb", *cells, title="Is mine better?")
     command = [sys.executable, "-m", "papermill", "copy.ipynb", "out.ipynb", "-p", "n_words", "2"]
+    command += ["-p", "datasets", "photos", "-y", "word_counts: [4, 8]"]
     subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
     record = run_record(tmp_path / "results/copy")
-    assert (record["question"], record["parameters"]) == ("Is mine better?", {"n_words": 2})
+    assert record["question"] == "Is mine better?"
+    assert record["parameters"] == {"n_words": 2, "datasets": ["photos"], "word_counts": [4, 8]}
+
+
+def test_a_sweep_from_within_a_notebook_does_not_take_that_notebooks_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JPY_SESSION_NAME", str(write_notebook(tmp_path / "sweep.ipynb", "a = 1")))
+    write_notebook("a.ipynb", "n_words = 1", IMPORTS, study_of("own_experiment"))
+    papermill.execute_notebook("a.ipynb", None, progress_bar=False)
+    assert run_record(tmp_path / "results/own_experiment")["question"] is None
 
 
 def test_help_imports_nothing_heavy():

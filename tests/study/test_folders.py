@@ -17,7 +17,7 @@ def run(out, result="1", time="noon"):
     with scratch_beside(out / "trial") as scratch:
         for name in EDITABLE:
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_text(f'{{"parameters": 0, "datasets": 0, "time": "{time}"}}')
+            (scratch / name).write_text(f'{{"parameters": 0, "datasets": 0, "finished": "{time}"}}')
         (scratch / "results.csv").write_text(result)
         return publish(scratch, out / "trial")
 

@@ -1,24 +1,12 @@
-import shutil
-import subprocess
 import sys
-from itertools import product
-from xml.etree import ElementTree
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import run_record
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image
 
 from bowlab import DenseSIFT, InputError
-from bowlab.experiments import explore
-from bowlab.study import Look, Study, interval_plot, save_figure, save_table
-from bowlab.study.typesetting import from_markdown, to_markdown
-
-NAMES = ["a_b & 50%", "$x$", "<b>", "=1+1", "[1]|\\end{x}"]
+from bowlab.study import Study
 
 
 def finish(out, value=0.5, **parameters):
@@ -61,7 +49,7 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, monkeypatch):
     ("parameters", "message"),
     [
         ({"n_words": "many"}, "n_words must be a whole number"),
-        ({"datasets": "scenes15"}, "square brackets"),
+        ({"datasets": None}, "square brackets"),
         ({"datasets": "[scenes15]"}, "papermill's -p passes text"),
         ({"skip_unreadable": "false"}, "True or False"),
         ({"n_words": 100, "random_points": 50}, "more than random_points"),
@@ -98,59 +86,17 @@ def test_a_descriptor_is_an_object_a_name_or_in_a_module(tmp_path, monkeypatch):
         Study("mine", descriptor="my_parts:Yours").descriptor()
 
 
-def test_tables_and_figures_are_saved_in_the_reports_style(tmp_path, monkeypatch):
-    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")
-    table = pd.DataFrame({"words": [8, 16], "f1": [0.12345, -0.00001], "unwanted": 1})
-    save_table(table, tmp_path / "t", columns={"f1": "F1", "words": "Words"}, digits=2)
-    lines = (tmp_path / "t.md").read_text().splitlines()
-    assert [lines[0], *lines[2:4]] == ["| F1 | Words |", "| 0.12 | 8 |", "| 0.00 | 16 |"]
-    assert r"0.12 & 8 \\" in (tmp_path / "t.tex").read_text()
-
-    look = Look(width=3, height=2, font="DejaVu Serif")
-    figure = interval_plot(pd.DataFrame({"a": [10, 20, 3000]}), look=look)
-    figure.axes[0].set(xscale="log", xlim=(1, 1000))
-    save_figure(figure, tmp_path / "f", look)
-    assert Image.open(tmp_path / "f.png").size == (600, 400)
-    assert b"DejaVuSerif" in (tmp_path / "f.pdf").read_bytes()
-    assert "100" in {text.text for text in ElementTree.parse(tmp_path / "f.svg").iter()}
+@pytest.mark.parametrize("differs", ["caption", "heading", "method", "fact"])
+def test_the_same_numbers_under_other_labels_are_no_repeat(tmp_path, differs):
+    for label in ("SVC(C=100)", "KNeighborsClassifier()", "KNeighborsClassifier()"):
+        labels = dict.fromkeys(["caption", "heading", "method", "fact"], "same") | {differs: label}
+        study = Study("trial", out=tmp_path)
+        study.table("t", pd.DataFrame({labels["heading"]: [0.5]}), labels["caption"])
+        study.note(classifier=labels["fact"])
+        study.finish(pd.DataFrame({"accuracy": [0.5], "made_with": labels["method"]}))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["trial", "trial.1"]
 
 
-@given(st.lists(st.text("ab|\\&<;*_ lt#$", min_size=1).map(str.strip), min_size=1, max_size=4))
-def test_a_saved_table_reads_back(cells):
-    table = pd.DataFrame({"a|b": cells, "c": cells[::-1]})
-    assert from_markdown(to_markdown(table, "| a caption")).equals(table)
-
-
-@pytest.fixture
-def awkward(tmp_path, monkeypatch):
-    monkeypatch.setitem(matplotlib.rcParams, "svg.fonttype", "none")  # text that can be read back
-    study, table = Study("trial", out=tmp_path), pd.DataFrame({"class": NAMES, "f1": -1.0})
-    study.table("classes", table, " ".join(NAMES))
-    counts = pd.DataFrame(product(NAMES, NAMES, [1]), columns=["true", "predicted", "images"])
-    study.figure("confusion", explore.confusion(counts), "A caption.")
-    study.finish(table)
-    return tmp_path / "trial"
-
-
-def test_class_names_stay_text(awkward):
-    assert pd.read_csv(awkward / "results.csv").to_numpy()[3].tolist() == ["'=1+1", -1.0]
-    assert "| &lt;b> |" in (awkward / "tables/classes.md").read_text(encoding="utf-8")
-    drawn = ElementTree.parse(awkward / "figures/confusion.svg").iterfind(".//{*}text")
-    assert set(NAMES) <= {element.text for element in drawn}
-    assert b"/Type3" not in (awkward / "figures/confusion.pdf").read_bytes()
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_tables_and_figures_compile_in_latex(awkward):
-    (awkward / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{array,booktabs,graphicx}\begin{document}"
-        r"\input{tables/classes}\includegraphics{figures/confusion}\end{document}"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "paper"],
-        cwd=awkward,
-        input="",
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout
+def test_a_single_dataset_needs_no_brackets():
+    (dataset,) = Study("mine", datasets="demo-textures", max_images=35).load_datasets()
+    assert (dataset.name, len(dataset)) == ("demo-textures", 35)

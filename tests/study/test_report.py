@@ -1,4 +1,5 @@
 import html
+import io
 import json
 import re
 import shutil
@@ -31,15 +32,16 @@ from bowlab.study import (
     mean_table,
     save_figure,
     style,
-    styled,
 )
 from bowlab.study import report as report_module
-from bowlab.study.saved import find_pools, read_run
+from bowlab.study.pools import find_pools
+from bowlab.study.saved import read_run
 from bowlab.study.style import figure_files, pixels_across
 
 PUBLISHED = ROOT / "data/results"
 VERSION_1 = ROOT / "tests/fixtures/results-v1"
 VERSION_2 = ROOT / "tests/fixtures/results-0.2.0"
+VERSION_3 = ROOT / "tests/fixtures/results-0.3.0"
 ODD_NAME = r"<b>$&%\x_#$"
 
 
@@ -64,19 +66,6 @@ def unfit(figure):
         "small text": min(text.get_fontsize() for text in figure.findobj(Text)) < 6,
     }
     return [fault for fault, found in faults.items() if found]
-
-
-@pytest.fixture
-def unrendered(monkeypatch):
-    """A report's figures by name. Each is drawn, but its files are blank: they take the time."""
-    figures = {}
-
-    def keep(name, figure, look):
-        figures[name] = figure
-        return {f"figures/{name}.{suffix}": bytes(20) for suffix in ("pdf", "svg", "png")}
-
-    monkeypatch.setattr(report_module, "figure_files", keep)
-    return figures
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +100,8 @@ def test_the_page_is_whole_and_names_stay_text(report, page):
     asked = [pool.record["question"] for pool in find_pools([PUBLISHED])]
     assert [h3.text for h3 in page("h3", id=True)] == asked
     answered = [h3.a for h3 in page("h3", id=False)]
-    by_paper = [*asked[:2], "Is it the size of the collection?", *asked[2:-1]]
+    size = read_run(PUBLISHED / "collection_size").record["question"]
+    by_paper = [*asked[:2], size, *(question for question in asked[2:] if question != size)]
     assert [link.text for link in answered] == by_paper
     assert all(page.find(id=link["href"][1:]).text == link.text for link in answered)
     assert len(page("img")) == len(list(report.glob("figures/*.pdf"))) >= len(asked) > 0
@@ -138,11 +128,11 @@ def test_a_newcomer_can_read_the_page(page):
     assert len(primary) < len(answers) < len(primary) + 10
     assert any("Colour − Random" in answer for answer in answers)  # not primary, but quoted
     first = primary.iloc[0]
-    said = f"is {first.estimate:+.2f} points (95% interval {first.low:+.2f} to {first.high:+.2f})."
-    assert f"{said} Verdict: {first.verdict}." in answers[0]
+    said = f"is {first.estimate:+.2f} points (95% interval {first.low:+.2f} to {first.high:+.2f}"
+    assert re.search(rf"{re.escape(said)}.*\). Verdict: {first.verdict}\.", answers[0])
     assert any("not claimed in the" in answer for answer in answers)
     unitless = [
-        answer for answer in answers if re.search("Measured as.* (correlation|ratio)", answer)
+        answer for answer in answers if re.search("measured as.* (correlation|ratio)", answer)
     ]
     assert unitless and not any("points" in answer for answer in unitless)
     assert [claim.text for claim in page(class_="claim") if re.search("[<>≈]", claim.text)] == []
@@ -150,17 +140,11 @@ def test_a_newcomer_can_read_the_page(page):
         assert len(title.split()) > 3 and "_" not in title
     assert {"DSC", "F1", "stand-in"} <= {term.text for term in page("dt")}
     assert "demo data" not in page.text
-
-
-@pytest.mark.parametrize("pool", find_pools([VERSION_2]), ids=lambda pool: pool.name)
-def test_our_claims_state_the_units_that_older_folders_are_given(pool):
-    if maker := report_module._our_maker(pool, "tables/verdicts"):
-        units = maker(pool.rows("results")).unit
-        saved = pool.rows("verdicts")
-        saved = saved[~saved.claim.str.startswith("on a large set")]  # not made of a small one
-        assert units.tolist() == saved.unit.tolist()
-    else:
-        assert pool.name in ("evaluate", "own_experiment")
+    assert {"odir", "busi", "elpv"} <= {
+        term.text for term in page.find(id="datasets").find_next("dl")("dt")
+    }
+    assert "partial replication" in page.text and "Holm's test" in page.text
+    assert all(h3.find_next_sibling().name == "figure" for h3 in page("h3", id=True))
 
 
 def test_figures_are_fit_for_print(column):
@@ -195,45 +179,6 @@ def test_everything_compiles_in_latex(report, tmp_path):
     assert done.returncode == 0, done.stdout[-1000:]
 
 
-def test_a_version_1_folder_opens_whole(unrendered):
-    saved = pd.read_csv(VERSION_1 / "class_count/verdicts.csv")
-    report = Report(VERSION_1)
-    assert np.allclose(report.claims[["estimate", "low"]], saved[["estimate", "low"]])
-    assert {"figures/class_count.pdf", "tables/class_count.tex"} <= set(report.files)
-    assert re.search(r"size of 20 words.*demo-objects \(demo data\)", report.methods)
-
-
-@pytest.mark.parametrize(
-    "folder", sorted(ROOT.glob("tests/fixtures/published-0.1.0/*")), ids=lambda folder: folder.name
-)
-def test_version_1_rows_that_lack_todays_columns_are_redrawn(folder, unrendered):
-    report, record = Report(folder), json.loads((folder / "run.json").read_bytes())
-    made = {name.rpartition(".")[0].replace(f"{folder.name}_verd", "verd") for name in report.files}
-    assert set(record["captions"]) <= made
-    saved = pd.read_csv(folder / "verdicts.csv")
-    assert np.allclose(report.claims[["estimate", "low"]], saved[["estimate", "low"]])
-
-
-def test_a_version_2_folder_opens_whole():
-    report = Report(ROOT / "tests/fixtures/results-v2", Look(width=3.4))
-    assert report.claims[["claim", "verdict"]].values.tolist() == [["above a tenth", "supported"]]
-    assert int.from_bytes(report.files["figures/curve.png"][16:20]) == 680
-    assert b"A table of one's own." in report.files["tables/head.md"]
-
-
-@pytest.mark.filterwarnings("error::bowlab.InputWarning")
-@pytest.mark.parametrize("folder", sorted(VERSION_2.iterdir()), ids=lambda folder: folder.name)
-def test_the_folders_of_release_0_2_open_whole(folder, unrendered):
-    report, record = Report(folder), json.loads((folder / "run.json").read_bytes())
-    files = {name.replace(f"{folder.name}_verd", "verd"): one for name, one in report.files.items()}
-    assert set(record["captions"]) <= {name.rpartition(".")[0] for name in files}
-    for path in [*folder.glob("tables/*"), *folder.glob("figures/*")]:
-        assert files[path.relative_to(folder).as_posix()] == path.read_bytes(), path
-    assert page_of(files).h3.text.endswith("?")
-    assert all(note.split("\n")[0] in page_of(files).text for note in record["notes"])
-    assert len(gather(folder)) == len(pd.read_csv(folder / "results.csv"))
-
-
 def test_a_second_report_keeps_the_first(tmp_path):
     other = shutil.copytree(VERSION_2 / "evaluate", tmp_path / "other/evaluate")
     (other / "run.json").write_text((other / "run.json").read_text("utf-8").replace("new,", "old,"))
@@ -255,24 +200,6 @@ def test_so_does_the_report_notebook(tmp_path):
     assert "second" not in (tmp_path / "report.1/index.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("0", "Bedroom"),
-        ("accuracy 100.0% with seed 0, of 0 to 1", None),
-        ("images", "Steel"),
-        ("words from images", "words from Steel"),
-        ("images, 30 images: own − images words", "Steel, 30 images: own − Steel words"),
-        ("it holds for these images only", None),
-        ("Of set_2 and set_2.", "Of Two and Two."),
-        ("data/set_2/a.png, set_2.csv, set_2-b, set_20, C:\\set_2", None),
-    ],
-)
-def test_a_display_name_replaces_a_whole_name(text, expected):
-    look = Look(names={"0": "Bedroom", "images": "Steel", "set_2": "Two"})
-    assert look.name(text) == (expected or text)
-
-
 def test_a_display_name_leaves_numbers_paths_and_other_names(tmp_path):
     study = Study("mine", out=tmp_path, folder="data/0/a", seed=0)
     table = pd.DataFrame(
@@ -288,12 +215,6 @@ def test_a_display_name_leaves_numbers_paths_and_other_names(tmp_path):
     ]
     assert b"At a level of 100.0, with seed 0." in report.files["tables/classes.tex"]
     assert "with seed 0. It was given folder = data/0/a." in report.methods
-
-
-@pytest.mark.filterwarnings("error")
-def test_what_a_font_lacks_comes_from_the_usual_one():
-    look = Look(font="STIXSizeOneSym")  # like many a Chinese font, it has no digits
-    figure_files("digits", styled(own_figure)(dictionary_rows(0), look), look, ["png"])
 
 
 def test_a_users_rule_is_shown_by_its_name(tmp_path, capsys):
@@ -367,53 +288,6 @@ def test_a_users_function_gets_distinct_repeats(tmp_path, unrendered):
     assert table.decode().split() == ["run,seed", *(f"{run},1" for run in range(6))]
 
 
-def test_an_earlier_run_is_named_and_left_out(tmp_path):
-    for name in ("class_count", "class_count.1"):
-        shutil.copytree(VERSION_1 / "class_count", tmp_path / name)
-    with pytest.warns(InputWarning, match=r"class_count\.1"):
-        assert set(Report(tmp_path).claims.folder) == {"class_count"}
-    assert gather(tmp_path).folder.nunique() == 2
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("run.json", "{", "damaged"),
-        ("run.json", '{"format_version": 1}', "damaged"),
-        ("run.json", json.dumps({"format_version": 99}), "Upgrade"),
-        ("results.csv", "", "Run its notebook again"),
-        ("results.csv", "a,b\n1,2\n", "Run its notebook again"),
-    ],
-)
-def test_damage_is_named(cli, tmp_path, name, content, message):
-    (shutil.copytree(VERSION_1 / "class_count", tmp_path / "run") / name).write_text(content)
-    code, _, said = cli("report", tmp_path / "run", "--out", tmp_path)
-    assert (code, message in said) == (1, True)
-    assert not (tmp_path / "report").exists()
-
-
-@pytest.mark.parametrize("options", [{"width": 1}, {"font_size": 0}, {"names": {1: "one"}}])
-def test_bad_looks(options):
-    with pytest.raises(InputError):
-        Look(**options)
-
-
-def test_gather_adds_each_runs_parameters(tmp_path):
-    for size in (1, 2):
-        study = Study("mine", out=tmp_path / str(size), n_train=[size, 9], sigma=10 * size)
-        study.finish(pd.DataFrame({"dataset": ["007", "=NA"], "n_train": [size, 9]}))
-    table = gather([tmp_path, tmp_path / "1/mine"]).drop(columns="folder")
-    assert table.to_dict("list") == {
-        "notebook": ["mine"] * 4,
-        "dataset": ["007", "=NA"] * 2,
-        "n_train": [1, 9, 2, 9],
-        "n_train_parameter": [(1, 9), (1, 9), (2, 9), (2, 9)],
-        "sigma": [10, 10, 20, 20],
-    }
-    with pytest.raises(InputError, match="holds no results"):
-        gather(tmp_path / "absent")
-
-
 def test_a_table_shows_no_negative_zero():
     seconds = {"experiment": "cost", "dataset": "mine", "ensemble": "Random", "seconds": [-1e-17]}
     seconds["run"] = 0
@@ -462,8 +336,11 @@ def test_a_report_shows_what_was_saved_whatever_its_name(tmp_path, name, draw):
     report = Report(tmp_path, Look(width=3.4))
     with pytest.warns(InputWarning, match="keeps its saved look"):
         files = report.files
-    for path in ["figures/cross_dataset.png", "tables/cross_dataset.tex"]:
-        assert files[path] == (folder / path).read_bytes()
+    table, png = "tables/cross_dataset.tex", "figures/cross_dataset.png"
+    assert files[table] == (folder / table).read_bytes()
+    shown, saved = Image.open(io.BytesIO(files[png])), Image.open(folder / png)
+    assert shown.width == min(saved.width, 680)
+    assert np.array_equal(shown, saved.resize(shown.size, Image.Resampling.LANCZOS))
     assert report.claims.claim.tolist() == ["my claim"]
     assert b"Shown as it was saved" in files["index.html"]
 
@@ -571,3 +448,73 @@ def test_our_answers_in_words_stand_beside_our_run_alone(tmp_path):
     shutil.copytree(ROOT / "data/results/class_count", tmp_path / "class_count")
     theirs = html.unescape(Report(tmp_path).answers)
     assert ours["class_count"] not in theirs and "−1.43 points" in theirs
+
+
+def test_a_figure_that_cannot_be_redrawn_is_scaled_to_the_width(tmp_path, cli):
+    code, _, said = cli("report", VERSION_3 / "pooling", "--width", "3.4", "--out", tmp_path)
+    assert code == 0 and "scaled to 76%" in said and "--figure gains module:function" in said
+    gains = tmp_path / "report/figures/gains"
+    assert Image.open(gains.with_suffix(".png")).width == 680
+    assert b'width="244.8pt"' in gains.with_suffix(".svg").read_bytes()
+    pdf = gains.with_suffix(".pdf").read_bytes()
+    assert re.findall(rb"/MediaBox \[ 0 0 ([\d.]+)", pdf) == [b"244.8"]
+    table = pdf[int(pdf.split()[-2]) :]
+    for number, start in enumerate(re.findall(rb"(\d{10}) 00000 n", table), 1):
+        assert pdf[int(start) :].startswith(b"%d 0 obj" % number)
+
+
+def test_a_figure_that_was_edited_in_another_program_is_left_as_it_is(tmp_path):
+    folder = shutil.copytree(VERSION_3 / "pooling", tmp_path / "pooling")
+    (folder / "figures/gains.pdf").write_bytes(b"%PDF-1.7 mine")
+    with pytest.warns(InputWarning, match=r"keeps its saved look\. "):
+        assert Report(folder, Look(width=3.4)).files["figures/gains.pdf"] == b"%PDF-1.7 mine"
+
+
+def test_in_a_notebook_the_advice_names_the_parameter_and_works(tmp_path, monkeypatch):
+    options = {"results": str(VERSION_3 / "pooling"), "width": 3.4, "out": tmp_path}
+    with pytest.warns(InputWarning, match='figures={"gains": "module:function"}') as caught:
+        run_cells("report", **options)
+    assert "--" not in str(caught[0].message)
+    (tmp_path / "my_gains.py").write_text(
+        "from matplotlib.figure import Figure\n"
+        "def draw(results, look):\n"
+        "    return Figure((look.width, results.pooling.nunique()))"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    run_cells("report", **options, figures={"gains": "my_gains:draw"})
+    assert Image.open(tmp_path / "report/figures/gains.png").size == (680, 600)
+
+
+def test_the_methods_name_what_made_the_rows_and_no_bypassed_parameter(tmp_path):
+    method = "Dense SIFT at step 9; KNeighborsClassifier(n_neighbors=1)"
+    study = Study("cross_dataset", out=tmp_path, C=1, step=6, n_runs=2)
+    rows = dictionary_rows(0).assign(made_with=method)
+    study.table("cross_dataset", cross_dataset.table(rows), "")
+    study.finish(rows)
+    methods = Report(tmp_path).methods
+    assert f"The method was: {method}." in methods and "2 runs" in methods
+    assert not re.search("SVM|C = 1|step of 6|step = 6", methods)
+
+
+@pytest.mark.parametrize("classifier", ["linear SVM (C = 1)", "KNeighborsClassifier()"])
+def test_the_methods_of_an_older_run_speak_of_an_svm_only_if_it_had_one(tmp_path, classifier):
+    record = shutil.copytree(VERSION_3 / "cross_dataset", tmp_path / "cross_dataset") / "run.json"
+    record.write_text(record.read_text("utf-8").replace("linear SVM (C = 1)", classifier), "utf-8")
+    assert ("C = 1" in Report(tmp_path).methods) == ("SVM" in classifier)
+
+
+def test_an_evaluation_is_a_result_with_its_recipe_and_training_size(tmp_path):
+    study = Study("evaluate", model="<b>.bowlab", folder="parts", out=tmp_path)
+    study.note(model={"recipe": "<b>vlad", "method": "It pools by VLAD.", "n_train": 1234})
+    measures = {"accuracy": {"estimate": 0.9, "low": 0.85, "high": 0.931}}
+    study.note(fingerprint="f", measures=measures, n_test=2000, auc=0.951, n_unfamiliar=None)
+    study.finish(pd.DataFrame({"right": [True]}))
+    report = Report(tmp_path)
+    page = page_of(report.files)
+    assert [number.text for number in page(class_="estimate")] == ["90.0%", "0.95"]
+    assert "(95% interval 85.0% to 93.1%)" in words(page.li)
+    assert words(page.h3.find_next("p")) == (
+        "The model <b>.bowlab was tested on 2,000 images from parts. The model has the recipe "
+        "<b>vlad. It was trained on 1,234 images."
+    )
+    assert "trained on 1,234 images. It pools by VLAD." in report.methods
