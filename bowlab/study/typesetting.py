@@ -117,9 +117,8 @@ def verdicts_caption(verdicts: pd.DataFrame) -> str:
         sentences.append(f"Differences are in {named}{meaning}.")
     if n_adjusted := verdicts.p_holm.count():
         sentences.append(
-            f"A comparison that is not primary is inconclusive unless its Holm p, which allows for "
-            f"the number of such comparisons ({n_adjusted}), is below 0.05. Intervals are not "
-            "adjusted."
+            "Comparisons that are not primary are inconclusive unless their Holm p, which allows "
+            f"for their number ({n_adjusted}), is below 0.05. Intervals are not adjusted."
         )
     return " ".join(sentences)
 

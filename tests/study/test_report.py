@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import yaml
 from bs4 import BeautifulSoup
-from helpers import ROOT, notebook_path, run_cells, run_record
+from helpers import ROOT, notebook_path, run_cells, run_record, skip_rendering
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
@@ -27,7 +27,9 @@ from bowlab.study import (
     Look,
     Report,
     Study,
+    claim_plot,
     gather,
+    interval_plot,
     judge,
     mean_table,
     save_figure,
@@ -518,3 +520,24 @@ def test_an_evaluation_is_a_result_with_its_recipe_and_training_size(tmp_path):
         "<b>vlad. It was trained on 1,234 images."
     )
     assert "trained on 1,234 images. It pools by VLAD." in report.methods
+
+
+def test_general_figures_are_pooled_and_redrawn_at_the_width(tmp_path, unrendered, monkeypatch):
+    skip_rendering(monkeypatch)
+    gains = [pd.DataFrame({"007": [1.0, 2, 4]}), pd.DataFrame({"007": [3.0, 5, 9]})]
+    for seed, own in enumerate(gains):
+        study = Study("mine", out=tmp_path / str(seed), seed=seed)
+        study.figure("gains", interval_plot(own, "Gain", Look(width=5)), "")
+        study.figure("claim", claim_plot(Claim("it helps", own["007"], above=0)), "")
+        study.finish(pd.DataFrame({"accuracy": [0.5, 0.6]}))
+    assert "paper" not in page_of(Report(tmp_path, Look(width=3.4)).files).text
+    assert {name: figure.get_figwidth() for name, figure in unrendered.items()} == {
+        "gains": 3.4,
+        "claim": 3.4,
+    }
+    (axes,) = unrendered["gains"].axes
+    assert (axes.get_xlabel(), axes.get_yticklabels()[0].get_text()) == ("Gain", "007")
+    assert axes.containers[0][0].get_xdata().tolist() == [4]
+
+    assert Report(tmp_path, figures={"gains": own_figure}).files  # which is given the results
+    assert unrendered["gains"].axes[0].lines[0].get_ydata().tolist() == [0.5, 0.6] * 2
