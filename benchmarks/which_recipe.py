@@ -1,13 +1,12 @@
 """Which recipe suits which images, and what turned copies add, on small samples."""
 
 from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
 
 import bowlab
 from benchmarks.timing import row
-from bowlab.commands.train import at_every_angle, turned
+from bowlab.algorithms.turning import turned
 
 N_TRAIN = 15
 # Classes, and test images of each.
@@ -27,29 +26,30 @@ def sample(name: str) -> tuple[bowlab.Dataset, bowlab.Dataset]:
     return dataset.subset(train), dataset.subset(test)
 
 
-def _fitted(recipe: str, images: Any, train: bowlab.Dataset) -> bowlab.CodebookEnsemble:
-    """With one codebook, as `bowlab train` has."""
-    model = bowlab.CodebookEnsemble(**bowlab.RECIPES[recipe] | {"n_members": 1}, random_state=0)
-    rows = np.arange(len(images)) % len(train)
-    return model.fit(images, train.labels[rows], rows, group_copies=False)
+def _fitted(
+    recipe: str, train: bowlab.Dataset, any_orientation: bool = False
+) -> bowlab.CodebookEnsemble:
+    """With one codebook and balanced decisions, as `bowlab train` has."""
+    settings = bowlab.RECIPES[recipe] | {"n_members": 1, "any_orientation": any_orientation}
+    model = bowlab.CodebookEnsemble(**settings, balanced=True, random_state=0)
+    return model.fit(train.paths, train.labels, group_copies=False, remember_images=False)
 
 
 def suits() -> None:
     samples = [sample(name) for name in SAMPLES]
     for recipe in bowlab.RECIPES:
-        if recipe != "dinov2" or find_spec("transformers"):
-            scores = [_fitted(recipe, a.paths, a).score(b.paths, b.labels) for a, b in samples]
-            row(f"`{recipe}`", *(f"{100 * score:.0f}" for score in scores))
+        if recipe == "dinov2" and not find_spec("transformers"):
+            continue
+        scores = [_fitted(recipe, train).score(test.paths, test.labels) for train, test in samples]
+        row(f"`{recipe}`", *(f"{100 * score:.0f}" for score in scores))
 
 
 def angles() -> None:
     train, test = sample("neu-steel")
-    tests = [[turned(bowlab.read_image(path), by) for path in test.paths] for by in (0, 90, 110)]
-    learnt = {
-        "upright images": train.paths,
-        "eight angles": at_every_angle([*train.paths], 1024, False),
-    }
+    pictures = [bowlab.read_image(path) for path in test.paths]
+    tests = [[turned(pixels, degrees) for pixels in pictures] for degrees in (0, 90, 110)]
     for recipe in ("ensemble-paper", "multiscale"):
-        for name, images in learnt.items():
-            model = _fitted(recipe, images, train)
-            row(f"`{recipe}`", name, *(f"{100 * model.score(t, test.labels):.0f}" for t in tests))
+        for learnt_from, any_orientation in (("upright images", False), ("eight angles", True)):
+            model = _fitted(recipe, train, any_orientation)
+            scores = [model.score(images, test.labels) for images in tests]
+            row(f"`{recipe}`", learnt_from, *(f"{100 * score:.0f}" for score in scores))

@@ -37,6 +37,7 @@ from .models.splits import draw_splits as draw_splits
 from .models.splits import split_dataset as split_dataset
 from .models.storage import load as load
 from .models.storage import save as save
+from .models.training import train_model as train_model
 from .models.trials import Trial as Trial
 from .models.trials import run_trials as run_trials
 from .reading.copies import group_copies as group_copies

@@ -7,19 +7,29 @@ group counts as one image. If groups differ in size, a local search then moves a
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from bowlab.algorithms.groups import Groups
+from bowlab.algorithms.groups import group_numbers
+from bowlab.core.errors import InputError
 
 Floats = NDArray[np.float64]
 
+ADD_IMAGES = (
+    "Add other images. If the groups that `bowlab check` lists are not copies, pass "
+    "--no-group-near-copies (in Python, group_near_copies=False to load_dataset, or "
+    "group_copies=False to fit)."
+)
 _NEAR_ENOUGH = 0.03  # of the images, between what a part holds and its share
 _N_PASSES = 4
 _N_PARTNERS = 40  # the groups that one group may be swapped with
 
 
-def stratify_groups(
-    y: NDArray[np.bool_], shares: Sequence[float], groups: Groups, seed: int
+class TooFewGroups(InputError):
+    """The images cannot be divided, if each group is to stay on one side."""
+
+
+def stratify(
+    y: NDArray[np.bool_], shares: Sequence[float], groups: ArrayLike | None, seed: int
 ) -> NDArray[np.intp]:
     """Give each image a part, so that every class is divided as nearly as can be in `shares`.
 
@@ -29,8 +39,8 @@ def stratify_groups(
         Whether each image has each class.
     shares : sequence of float
         The relative size of each part.
-    groups : ndarray of shape (n_images,)
-        Each image's group, numbered from 0 up. There must be a group for every part.
+    groups : array-like of shape (n_images,), or None
+        Each image's group. With None, each image is a group of its own.
     seed : int
         Seeds the order of the groups. It must be below 2**32.
 
@@ -38,14 +48,23 @@ def stratify_groups(
     -------
     ndarray of shape (n_images,)
         Each image's part, as an index into `shares`. No part is empty.
+
+    Raises
+    ------
+    TooFewGroups
+        If there are fewer groups than parts.
     """
     from iterstrat.ml_stratifiers import IterativeStratification  # which imports scikit-learn
 
+    numbers = group_numbers(groups, len(y))
+    n_groups = len(set(numbers))
+    if n_groups < len(shares):
+        kind, way_out = ("images", "Use more.") if groups is None else ("groups", ADD_IMAGES)
+        raise TooFewGroups(f"{n_groups} {kind} cannot make {len(shares)} parts. {way_out}")
     random = np.random.RandomState(seed)
-    n_groups = groups.max() + 1
-    groups = random.permutation(n_groups)[groups]
+    numbers = random.permutation(n_groups)[numbers]
     counts = np.zeros((n_groups, y.shape[1] + 1))
-    np.add.at(counts, groups, np.column_stack([y, np.ones(len(y))]))
+    np.add.at(counts, numbers, np.column_stack([y, np.ones(len(y))]))
     class_counts, sizes = counts[:, :-1], counts[:, -1]
 
     wanted = np.divide(shares, sum(shares))
@@ -55,7 +74,7 @@ def stratify_groups(
         parts[np.argmax(parts == largest_part)] = empty_part
     if np.ptp(sizes):
         _rebalance(parts, counts[:, counts.any(axis=0)], wanted)
-    return np.asarray(parts[groups], np.intp)
+    return np.asarray(parts[numbers], np.intp)
 
 
 def _rebalance(parts: NDArray[np.intp], counts: Floats, wanted: Floats) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.algorithms.groups import Groups, group_numbers
-from bowlab.algorithms.stratification import stratify_groups
+from bowlab.algorithms.stratification import ADD_IMAGES, TooFewGroups, stratify
 from bowlab.core.errors import InputError, check_integer, warn
 from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import as_seed, derive_seed
@@ -16,11 +16,6 @@ from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.left_out import Reason
 
-ADD_IMAGES = (
-    "Add other images. If the groups that `bowlab check` lists are not copies, pass "
-    "--no-group-near-copies (in Python, group_near_copies=False to load_dataset, or "
-    "group_copies=False to fit)."
-)
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 _Queues = list[Rows]  # each class's rows, in the order in which they join the training set
@@ -56,21 +51,6 @@ class Split(NamedTuple):
             The rows of the dataset to train on, and to test on.
         """
         return self._replace(train=np.asarray(train), test=np.asarray(test))
-
-
-class TooFewGroups(InputError):
-    """The images cannot be divided, if each group is to stay on one side."""
-
-
-def stratify(y: Mask, shares: Sequence[float], groups: ArrayLike | None, seed: int) -> Rows:
-    """Each image's part, as in `stratify_groups`, for groups with any names and for any seed."""
-    numbers = group_numbers(groups, len(y))
-    n_groups = len(set(numbers))
-    if n_groups < len(shares):
-        kind, way_out = ("images", "Use more.") if groups is None else ("groups", ADD_IMAGES)
-        raise TooFewGroups(f"{n_groups} {kind} cannot make {len(shares)} parts. {way_out}")
-    seed = as_seed(seed)
-    return stratify_groups(y, shares, numbers, seed if seed < 2**32 else derive_seed(seed))
 
 
 def split_dataset(
@@ -122,9 +102,10 @@ def split_dataset(
             test = test.leaving_out(is_shared, Reason.SEEN)
         is_on_both_sides = (train.counts() > 0) & (test.counts() > 0)
         if dataset.classes and is_on_both_sides.sum() < 2:
+            untested = ", ".join(np.compress(~is_on_both_sides, dataset.classes))
             raise TooFewGroups(
-                f"{dataset.name} has too few groups to test on: with each patient or set of copies "
-                f"on one side, fewer than two classes are on both. {ADD_IMAGES}"
+                f"{dataset.name} has too few groups to test on. With each patient or set of copies "
+                f"on one side, these classes could not be tested: {untested}. {ADD_IMAGES}"
             )
         if dataset.is_test is None and abs(is_test.mean() - test_fraction) > 0.1:
             warn(
@@ -137,6 +118,8 @@ def split_dataset(
 
 def _draw_test_images(dataset: Dataset, test_fraction: float, seed: int, again: bool) -> Mask:
     y, groups = dataset.indicators, dataset.groups
+    if as_seed(seed) >= 2**32:  # more than the stratification's generator takes
+        seed = derive_seed(seed)
     is_test = stratify(y, [1 - test_fraction, test_fraction], groups, seed) == 1
     if groups is None:
         return is_test

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,16 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import bowlab
+from bowlab.algorithms.balancing import Balance
+from bowlab.algorithms.familiarity import Familiarity
 from bowlab.codebooks.codebook import Codebook, from_arrays, to_arrays
 from bowlab.codebooks.encodings import as_encoding
-from bowlab.core.cache import Entry, read_member
+from bowlab.core.archives import read_member
+from bowlab.core.cache import Entry
 from bowlab.core.errors import InputError, warn
 from bowlab.core.files import atomically
 from bowlab.descriptors.dense_sift import DenseSIFT
-from bowlab.models.bag_of_words import BagOfWords
+from bowlab.models.bag_of_words import BagOfWords, BagSettings
 from bowlab.models.ensemble import CodebookEnsemble, has_one_numbering
 from bowlab.models.members import as_detectors
 from bowlab.models.seen import Seen
@@ -27,98 +31,78 @@ from bowlab.models.stored_parts import Handed, to_json
 
 FORMAT_VERSION = 4
 Saved = Codebook | BagOfWords | CodebookEnsemble
+PathLike = str | os.PathLike[str]
+Header = dict[str, Any]  # the JSON of a file, with objects for its descriptors, encoding and rule
+_HEADER = "bowlab.json"
+_OF_A_CODEBOOK = ("descriptor", "max_side", "method", "n_points", "length")
 
 
-def save(thing: Saved, path: str | os.PathLike[str], *, relative: bool = False) -> None:
-    """Write a `Codebook`, or a fitted `BagOfWords` or `CodebookEnsemble`, whole or not at all.
+def save(thing: Saved, path: PathLike, *, relative: bool = False) -> None:
+    """Write a codebook or a fitted estimator to a file, whole or not at all.
 
-    Of a descriptor, encoding or rule of your own, only the name and settings are written.
-    With `relative`, a folder of descriptors or weights is recorded as it is seen from the file.
+    Of a descriptor, encoding or rule of your own, only the name and the settings are written.
+
+    Parameters
+    ----------
+    thing : Codebook, BagOfWords or CodebookEnsemble
+        What to save.
+    path : str or path
+        The file to write. An existing file is replaced.
+    relative : bool, default=False
+        Record a folder of descriptors or weights as it is seen from the file, so that the two can
+        be moved together.
     """
-    kind = next((k for k in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, k)), None)
-    if kind is None:
-        raise InputError(f"Only codebooks and bowlab's estimators can be saved, not {type(thing)}.")
-    if type(thing) is not kind:
-        warn(f"{type(thing).__name__} is saved as a plain {kind.__name__}, without what it adds.")
-    header: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": kind.__name__}
-    header["written_by"] = f"bowlab {bowlab.__version__}"
-    arrays: dict[str, Any] = {}
-    if isinstance(thing, Codebook):
-        codebooks = [thing]
-    else:
-        check_is_fitted(thing)
-        header["settings"] = settings = {f.name: getattr(thing, f.name) for f in fields(kind)}
-        header["encoding"] = thing.encoding_
-        if isinstance(thing.random_state, np.random.RandomState):
-            settings["random_state"] = None
-        if isinstance(thing, BagOfWords):
-            codebooks = [thing.codebook_]
-            header["codebook_was_given"] = settings.pop("codebook") is not None
-        else:
-            codebooks = thing.codebooks_
-            header |= {"classes": thing.classes_, "multilabel": thing.multilabel_}
-            header |= {"validation_score": thing.validation_score_, "seen_by": thing.seen_.by}
-            header["has_one_numbering"] = thing.has_one_numbering_
-            arrays |= {
-                "thresholds": thing.thresholds_,
-                "member_thresholds": thing.member_thresholds_,
-            }
-            arrays |= {f"training_{name}": part for name, part in thing.seen_.arrays().items()}
-            for member, detectors in enumerate(thing.detectors_):
-                arrays |= {f"svm{member}/{name}": part for name, part in vars(detectors).items()}
-    for member, book in enumerate(codebooks):
-        learnt = to_arrays(book.words, book.projection, book.mixture)
-        arrays |= {f"codebook{member}/{name}": array for name, array in learnt.items()}
-    header["codebooks"] = [
-        {"descriptor": book.descriptor, "max_side": book.max_side}
-        | {"method": book.method, "n_points": book.n_points, "length": book.length}
-        for book in codebooks
-    ]
-    text = json.dumps(header, indent=1, default=lambda v: to_json(v, path if relative else None))
+    header, arrays = _take_apart(thing)
+    as_json = partial(to_json, file=path if relative else None)
+    text = json.dumps(header, indent=1, default=as_json)
     with (
         atomically(Path(path)) as scratch,
-        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as z,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
-        z.writestr("bowlab.json", text)
+        archive.writestr(_HEADER, text)
         for name, array in arrays.items():
-            with z.open(f"{name}.npy", "w", force_zip64=True) as member_file:
-                np.save(member_file, array, allow_pickle=False)
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def load(
-    path: str | os.PathLike[str], *, descriptor: Any = None, encoding: Any = None, rule: Any = None
+    path: PathLike, *, descriptor: object = None, encoding: object = None, rule: object = None
 ) -> Any:
-    """What `save` wrote, in this or any earlier release. Loading never runs code from the file.
+    """Read what `save` wrote, in this or any earlier release. No code from the file is ever run.
 
-    So a `descriptor`, `encoding` or `rule` of your own must be handed in, with the settings that
-    it was saved with. If the members' descriptors differ, hand in a list.
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    descriptor, encoding, rule : object, optional
+        A part of your own that the file was made with, which it cannot hold. The part must have
+        the settings that it was saved with. If the members' descriptors differ, pass a list.
 
+    Returns
+    -------
+    Codebook, BagOfWords or CodebookEnsemble
+
+    Examples
+    --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save(Codebook(np.eye(5, 128)), f"{folder}/words.bowlab")
     ...     len(load(f"{folder}/words.bowlab"))
     5
     """
-    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
-        text = archive.read("bowlab.json")
-        is_newer = (version := json.loads(text)["format_version"]) > FORMAT_VERSION
-        names = [name for name in archive.namelist() if name.endswith(".npy") and not is_newer]
-        arrays = {name[:-4]: read_member(archive, name) for name in names}
-    if is_newer:
-        raise InputError(
-            f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
-            "Upgrade bowlab."
-        )
+    text, arrays = _read(path)
     handed = Handed(path, descriptor, encoding, rule)
     with blaming(path):
         header = json.loads(text, object_hook=handed.from_json)
     handed.require_a_match(path)
     with blaming(path):
-        return _rebuild(*_upgraded(header, arrays))
+        _upgrade(header, arrays)
+        return _put_together(header, arrays)
 
 
 @contextmanager
-def blaming(path: str | os.PathLike[str], kind: str = "model or codebook") -> Iterator[None]:
+def blaming(path: PathLike, kind: str = "model or codebook") -> Iterator[None]:
+    """Report any failure within as damage to the file at `path`, except a lack of memory."""
     try:
         yield
     except MemoryError:
@@ -131,57 +115,169 @@ def blaming(path: str | os.PathLike[str], kind: str = "model or codebook") -> It
 
 
 def is_saved_file(path: Path) -> bool:
-    return zipfile.is_zipfile(path) and zipfile.Path(path, "bowlab.json").exists()
+    """Whether `save` seems to have written this file."""
+    return zipfile.is_zipfile(path) and zipfile.Path(path, _HEADER).exists()
 
 
-def _upgraded(header: dict[str, Any], arrays: Entry) -> tuple[dict[str, Any], Entry]:
-    """In today's format. Nothing past here knows of an earlier one."""
-    if header["format_version"] == 1:
-        for book in header["codebooks"]:
-            book["descriptor"] = DenseSIFT(**book.pop("sift"))
-    if header["format_version"] <= 2:
-        projected = [name.removesuffix("axes") for name in arrays if name.endswith("/axes")]
-        arrays = arrays | {f"{folder}byte_scale": np.array(0.0) for folder in projected}
-    if header["format_version"] <= 2 and (settings := header.get("settings")):
-        if isinstance(given := settings.get("encoding"), str):
-            settings["pooling"] = "max"  # which a name then meant, in any estimator
-        if given is None or isinstance(given, str):
-            name = given or settings["assignment"]
-            header["encoding"] = as_encoding(name, settings["sigma"], settings["pooling"])
-        else:
-            header["encoding"], settings["sigma"] = given, None
-        header["has_one_numbering"] = has_one_numbering(header.get("classes", []))
-        keys = arrays.get("training_keys", np.empty(0, np.int64))
-        header["seen_by"] = "bytes" if len(keys) else "nothing"
-        arrays = arrays | {"training_keys": keys}
+def _take_apart(thing: Saved) -> tuple[Header, Entry]:
+    kinds = [kind for kind in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, kind)]
+    if not kinds:
+        raise InputError(f"Only codebooks and bowlab's estimators can be saved, not {type(thing)}.")
+    kind = kinds[0]
+    if type(thing) is not kind:
+        warn(f"{type(thing).__name__} is saved as a plain {kind.__name__}, without what it adds.")
+    header: Header = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind.__name__,
+        "written_by": f"bowlab {bowlab.__version__}",
+    }
+    arrays: Entry = {}
+    if isinstance(thing, Codebook):
+        codebooks = [thing]
+    elif isinstance(thing, BagOfWords):
+        header |= _estimator_header(thing, BagOfWords)
+        header["codebook_was_given"] = header["settings"].pop("codebook") is not None
+        codebooks = [thing.codebook_]
+    else:
+        header |= _estimator_header(thing, CodebookEnsemble) | _classifier_header(thing)
+        arrays |= _classifier_arrays(thing)
+        codebooks = thing.codebooks_
+    header["codebooks"] = [
+        {name: getattr(codebook, name) for name in _OF_A_CODEBOOK} for codebook in codebooks
+    ]
+    for member, codebook in enumerate(codebooks):
+        learnt = to_arrays(codebook.words, codebook.projection, codebook.mixture)
+        arrays |= _prefixed(f"codebook{member}/", learnt)
     return header, arrays
 
 
-def _rebuild(header: dict[str, Any], arrays: Entry) -> Saved:
-    def under(folder: str) -> Entry:
-        return {n.removeprefix(folder): a for n, a in arrays.items() if n.startswith(folder)}
+def _estimator_header(estimator: BagSettings, kind: type[BagSettings]) -> Header:
+    check_is_fitted(estimator)
+    settings = {one.name: getattr(estimator, one.name) for one in fields(kind)}
+    if isinstance(estimator.random_state, np.random.RandomState):
+        settings["random_state"] = None
+    return {"settings": settings, "encoding": estimator.encoding_}
 
+
+def _classifier_header(model: CodebookEnsemble) -> Header:
+    return {
+        "classes": model.classes_,
+        "multilabel": model.multilabel_,
+        "n_images": model.n_images_,
+        "validation_score": model.validation_score_,
+        "seen_by": model.seen_.by,
+        "has_one_numbering": model.has_one_numbering_,
+    }
+
+
+def _classifier_arrays(model: CodebookEnsemble) -> Entry:
+    arrays = {"thresholds": model.thresholds_, "member_thresholds": model.member_thresholds_}
+    arrays |= _prefixed("training_", model.seen_.arrays())
+    if model.balance_ is not None:
+        arrays |= _prefixed("balance/", model.balance_._asdict())
+    if model.familiarity_ is not None:
+        arrays |= _prefixed("familiarity/", model.familiarity_._asdict())
+    for member, detectors in enumerate(model.detectors_):
+        arrays |= _prefixed(f"svm{member}/", vars(detectors))
+    return arrays
+
+
+def _prefixed(prefix: str, arrays: Entry) -> Entry:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def _under(prefix: str, arrays: Entry) -> dict[str, Any]:
+    """The arrays whose names start with `prefix`, without it."""
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays[name] for name in names}
+
+
+def _read(path: PathLike) -> tuple[bytes, Entry]:
+    """The header's text and the arrays, unless the file comes from a later release."""
+    with open(path, "rb") as file, blaming(path), zipfile.ZipFile(file) as archive:
+        text = archive.read(_HEADER)
+        version = json.loads(text)["format_version"]
+        if version <= FORMAT_VERSION:
+            names = [name for name in archive.namelist() if name.endswith(".npy")]
+            return text, {name.removesuffix(".npy"): read_member(archive, name) for name in names}
+    raise InputError(
+        f"{path} has format version {version}, and this bowlab reads up to {FORMAT_VERSION}. "
+        "Upgrade bowlab."
+    )
+
+
+def _upgrade(header: Header, arrays: Entry) -> None:
+    """Bring a file's contents to today's format, in place. No other code knows an earlier one."""
+    steps = [_upgrade_from_1, _upgrade_from_2, _upgrade_from_3]
+    for step in steps[header["format_version"] - 1 :]:
+        step(header, arrays)
+
+
+def _upgrade_from_1(header: Header, arrays: Entry) -> None:
+    for codebook in header["codebooks"]:
+        codebook["descriptor"] = DenseSIFT(**codebook.pop("sift"))
+
+
+def _upgrade_from_2(header: Header, arrays: Entry) -> None:
+    projected = [name.removesuffix("axes") for name in arrays if name.endswith("/axes")]
+    arrays |= {f"{prefix}byte_scale": np.array(0.0) for prefix in projected}
+    if header["kind"] == "Codebook":
+        return
+    settings = header["settings"]
+    given = settings.get("encoding")
+    if isinstance(given, str):
+        settings["pooling"] = "max"  # which a name then meant, in any estimator
+    if given is None or isinstance(given, str):
+        name = given or settings["assignment"]
+        header["encoding"] = as_encoding(name, settings["sigma"], settings["pooling"])
+    else:
+        header["encoding"], settings["sigma"] = given, None
+    header["has_one_numbering"] = has_one_numbering(header.get("classes", []))
+    keys = arrays.setdefault("training_keys", np.empty(0, np.int64))
+    header["seen_by"] = "bytes" if len(keys) else "nothing"
+
+
+def _upgrade_from_3(header: Header, arrays: Entry) -> None:
+    """Format 3 had a key for each training image, and neither balance nor familiarity."""
+    header["n_images"] = len(arrays.get("training_keys", ())) or None
+
+
+def _put_together(header: Header, arrays: Entry) -> Saved:
     codebooks = [
-        Codebook(**book, **from_arrays(under(f"codebook{member}/")))
-        for member, book in enumerate(header["codebooks"])
+        Codebook(**_with_tuples(facts), **from_arrays(_under(f"codebook{member}/", arrays)))
+        for member, facts in enumerate(header["codebooks"])
     ]
     if header["kind"] == "Codebook":
         return codebooks[0]
-    settings = header["settings"] | {"scales": tuple(header["settings"]["scales"])}
-    if header["kind"] == "BagOfWords":
-        given = codebooks[0] if header["codebook_was_given"] else None
-        transformer = BagOfWords(**settings, codebook=given)
-        transformer.codebook_, transformer.encoding_ = codebooks[0], header["encoding"]
-        return transformer
+    if header["kind"] == "CodebookEnsemble":
+        return _classifier_from(header, arrays, codebooks)
+    given = codebooks[0] if header["codebook_was_given"] else None
+    transformer = BagOfWords(**_with_tuples(header["settings"]), codebook=given)
+    transformer.codebook_, transformer.encoding_ = codebooks[0], header["encoding"]
+    return transformer
 
-    model = CodebookEnsemble(**settings)
+
+def _with_tuples(settings: Header) -> Header:
+    """JSON gives a list where the settings had a tuple."""
+    names = [name for name in ("scales", "max_side") if isinstance(settings.get(name), list)]
+    return settings | {name: tuple(settings[name]) for name in names}
+
+
+def _classifier_from(header: Header, arrays: Entry, codebooks: list[Codebook]) -> CodebookEnsemble:
+    model = CodebookEnsemble(**_with_tuples(header["settings"]))
     model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
+    model.n_images_, model.validation_score_ = header["n_images"], header["validation_score"]
+    model.has_one_numbering_ = header["has_one_numbering"]
+    model.codebooks_, model.encoding_ = codebooks, header["encoding"]
+    model.detectors_ = [
+        as_detectors(_under(f"svm{member}/", arrays), model.kernel)
+        for member in range(len(codebooks))
+    ]
     model.thresholds_, model.member_thresholds_ = arrays["thresholds"], arrays["member_thresholds"]
-    model.codebooks_, model.validation_score_ = codebooks, header["validation_score"]
-    model.encoding_, model.has_one_numbering_ = header["encoding"], header["has_one_numbering"]
-    model.seen_ = Seen.from_arrays(header["seen_by"], under("training_"))
-    members = range(len(codebooks))
-    model.detectors_ = [as_detectors(under(f"svm{member}/"), model.kernel) for member in members]
-    if not model._scores([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:
+    model.seen_ = Seen.from_arrays(header["seen_by"], _under("training_", arrays))
+    balance, familiarity = _under("balance/", arrays), _under("familiarity/", arrays)
+    model.balance_ = Balance(**balance) if balance else None
+    model.familiarity_ = Familiarity(**familiarity) if familiarity else None
+    if not model.predict_proba([]).shape[1:] == model.classes_.shape == model.thresholds_.shape:
         raise ValueError("its parts do not fit together")
     return model

@@ -1,3 +1,5 @@
+import re
+import shlex
 import shutil
 import warnings
 
@@ -7,10 +9,17 @@ import pytest
 from helpers import noise, run_cells, run_record
 from PIL import Image
 from scipy.stats import binomtest, bootstrap
-from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
+from sklearn.metrics import (
+    confusion_matrix,
+    f1_score,
+    precision_recall_fscore_support,
+    recall_score,
+    roc_auc_score,
+)
 
 import bowlab
 from bowlab import InputError, InputWarning
+from bowlab.models.evaluation import Evaluation
 from bowlab.study import Look, Report
 
 
@@ -44,6 +53,14 @@ def test_every_number_is_scikit_learns(saved, cli, tmp_path):
     assert (
         f"accuracy {np.mean(true == predicted):.1%} (95% interval {low:.1%} to {high:.1%})" in said
     )
+
+    areas = [roc_auc_score(true == name, rows[f"score {name}"]) for name in some.classes]
+    assert f"AUC {np.mean(areas):.2f}" in said
+    recalls = recall_score(true, predicted, labels=some.classes, average=None)
+    assert f"mean over classes {recalls.mean():.1%} (95% interval" in said
+    for name, recall in zip(some.classes, recalls, strict=True):
+        assert re.search(rf"{name} +{recall:.1%}", said)
+    assert f"could not be tested: {', '.join(test.classes[:2])}" in said
 
     by_class = pd.read_csv(tmp_path / "evaluate/by_class.csv")[["precision", "recall", "f1"]]
     options = {"labels": model.classes_, "zero_division": np.nan}
@@ -90,6 +107,38 @@ def test_unknown_classes_are_named_beside_the_number(saved, cli, tmp_path):
     assert "so misses, 猫" in run_record(tmp_path / "evaluate")["captions"]["figures/confusion"]
     with pytest.raises(InputError, match="not labelled with the model's classes"):
         bowlab.evaluate(model, bowlab.load_dataset("demo-objects"))
+
+
+def test_the_record_names_the_model_and_counts_unfamiliar_images(cli, tmp_path, textures):
+    train, test = bowlab.split_dataset(textures)
+    model = bowlab.train_model(train, words=8).model
+    bowlab.save(model, tmp_path / "model")
+    folder = copy_into(tmp_path / "in", test.subset(range(0, 140, 10)))
+    for seed in range(3):
+        Image.fromarray(noise(seed)).save(folder / f"grass/noise{seed}.png")
+    _, said, _ = cli("evaluate", tmp_path / "model", folder, "--out", tmp_path / "out")
+    assert said.splitlines()[-1].endswith(f"bowlab report {shlex.quote(str(tmp_path / 'out'))}")
+
+    rows = pd.read_csv(tmp_path / "out/evaluate/results.csv")
+    assert len(rows) == 17 and rows.unfamiliar[rows.file.str.contains("noise")].all()
+    by_class = pd.read_csv(tmp_path / "out/evaluate/by_class.csv", index_col="class")
+    assert by_class.unfamiliar.to_dict() == rows.groupby("true").unfamiliar.sum().to_dict()
+    record = run_record(tmp_path / "out/evaluate")
+    (about,) = [row["model"] for row in record["facts"] if "model" in row]
+    assert (about["recipe"], about["n_train"], about["balanced"]) == ("ensemble-paper", 140, True)
+    assert "8 k-means words" in about["method"]
+    assert "trained on 140 images" in record["captions"]["tables/measures"]
+
+
+def test_of_many_classes_the_worst_ten_are_printed(textures):
+    classes = [f"class{number}" for number in range(14)]
+    truth = np.repeat(np.eye(14, dtype=bool), 20, axis=0)
+    is_right = np.arange(280) % 20 < np.arange(280) // 20  # class k has k right
+    said = np.where(is_right[:, None], truth, np.roll(truth, 1, axis=1))
+    found = Evaluation(textures, classes, truth, said, 1.0 * said, False, [], None)
+    heading, *rows = found.recall_lines()
+    assert "worst 10 of 14" in heading
+    assert [row.split()[:2] for row in rows] == [[f"class{k}", f"{5 * k}.0%"] for k in range(10)]
 
 
 def test_a_model_without_class_names_is_refused(saved):

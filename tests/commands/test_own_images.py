@@ -67,8 +67,9 @@ def test_a_model_predicts_the_same_in_another_process(cli, tmp_path, name, measu
         table = pd.read_csv(
             io.StringIO(bowlab_process("predict", tmp_path / "model", *paths).stdout)
         )
-    assert list(table) == ["file", "labels", *dataset.classes]
+    assert list(table) == ["file", "labels", *dataset.classes, "unfamiliar"]
     assert np.allclose(table[dataset.classes], model.predict_proba(paths), atol=1e-6)
+    assert table.unfamiliar.tolist() == model.unfamiliar(paths).tolist()
     said = model.predict(paths)
     expected = [";".join(model.classes_[row == 1]) for row in said] if dataset.multilabel else said
     assert table.labels.fillna("").tolist() == list(expected)
@@ -91,8 +92,29 @@ def test_predict_takes_folders_and_keeps_names_as_text(cli, tmp_path):
     (tmp_path / "in/b/broken.png").touch()
     assert cli("predict", tmp_path / "model", tmp_path / "in")[:2] == (1, "")
     code, table, said = cli("predict", tmp_path / "model", tmp_path / "in", "--skip-unreadable")
-    assert (code, table.splitlines()[0], table.count("\n")) == (0, "file,labels,'=1+1,b", 17)
+    assert (code, table.splitlines()[0], table.count("\n")) == (
+        0,
+        "file,labels,'=1+1,b,unfamiliar",
+        17,
+    )
     assert "broken.png is empty" in said
+
+
+def test_predict_flags_and_counts_unfamiliar_images(cli, tmp_path, textures):
+    model = bowlab.CodebookEnsemble(8, n_members=1, n_points=500, random_state=0)
+    bowlab.save(model.fit(textures.paths[::2], textures.labels[::2]), tmp_path / "model")
+    Image.fromarray(noise()).save(tmp_path / "noise.png")
+    Image.new("L", (48, 48)).save(tmp_path / "black.png")
+    images = textures.paths[1], tmp_path / "noise.png", tmp_path / "black.png"
+    _, printed, said = cli("predict", tmp_path / "model", *images)
+    table = pd.read_csv(io.StringIO(printed), dtype=str)
+    assert table.unfamiliar.tolist() == ["false", "true", "true"]
+    assert table.labels.isin(textures.classes).all()
+    assert "Flagged 2 of 3 images" in said
+
+    _, printed, said = cli("predict", ROOT / "tests/fixtures/model-v3.bowlab", *images)
+    assert pd.read_csv(io.StringIO(printed)).unfamiliar.isna().all()
+    assert "cannot tell" in said
 
 
 def test_train_overwrites_only_models(cli, tmp_path):
@@ -148,5 +170,5 @@ def test_predict_in_an_ascii_locale_with_an_ambiguous_class(train, tmp_path):
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}
     command = "predict", tmp_path / "model.bowlab", tmp_path / "in"
     done = bowlab_process(*command, env=os.environ | locale)
-    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "file,labels,a;b,кот")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "file,labels,a;b,кот,unfamiliar")
     assert "ambiguous" in done.stderr

@@ -1,4 +1,4 @@
-"""The default σ follows the descriptors' length."""
+"""The settings of `BagOfWords`. Its default σ follows the descriptors' length."""
 
 from dataclasses import dataclass
 
@@ -54,3 +54,10 @@ def test_descriptors_of_many_lengths_share_one_sigma():
     sigma = 60 * np.median(np.linalg.norm(words, axis=1)) / 512
     for some in (points, points[:1], points[50:]):
         assert np.allclose(bowlab.encode(some, words), bowlab.encode(some, words, "soft", sigma))
+
+
+@pytest.mark.parametrize("estimator", [BagOfWords, bowlab.CodebookEnsemble])
+@pytest.mark.parametrize("keyword", ["assignment", "encoding"])
+def test_a_misspelt_encoding_is_blamed_on_the_keyword_that_gave_it(textures, estimator, keyword):
+    with pytest.raises(bowlab.InputError, match=f"^{keyword} cannot be 'vlda'"):
+        estimator(**{keyword: "vlda"}).fit(textures.paths, textures.labels)

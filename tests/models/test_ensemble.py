@@ -124,13 +124,32 @@ def test_classes_are_in_scikit_learns_order(halves, classes):
         model.score(test.paths, test.y)
 
 
-def test_a_search_takes_names_and_stops_at_indices_with_classes(halves):
-    train, _ = halves
-    grid = {"n_words": [1, 16]}
-    search = GridSearchCV(CodebookEnsemble(**ONE_MEMBER), grid, scoring="balanced_accuracy", cv=2)
+def test_a_search_and_a_clone_accept_what_the_model_does(halves):
+    train, test = halves
+    model, grid = CodebookEnsemble(**ONE_MEMBER), {"n_words": [1, 16]}
+    search = GridSearchCV(model, grid, scoring="balanced_accuracy", cv=2)
     assert search.fit(train.paths, train.labels).best_params_ == {"n_words": 16}
-    with pytest.raises(ValueError, match=r"Dataset\.labels"):
-        search.fit(train.paths, train.y, classes=train.classes)
+    by_index = clone(model).fit(train.paths, train.y, classes=train.classes)
+    assert np.array_equal(by_index.predict(test.paths), search.predict(test.paths))
+
+
+def test_turned_copies_stay_in_the_fold_of_their_original():
+    """The labels are coin flips, which only an image's own turned copies could give away."""
+    random = np.random.default_rng(0)
+    radii = np.hypot(*(np.indices((48, 48)) - 23.5)).astype(int)
+    rings = [random.integers(256, size=34, dtype=np.uint8)[radii] for _ in range(40)]
+    model = CodebookEnsemble(64, n_members=1, n_points=2000, any_orientation=True, random_state=0)
+    model.fit(rings, np.arange(40) % 2, group_copies=False, remember_images=False)
+    assert model.held_out_.shape == (1, 40, 2)
+    assert model.validation_score_ < 0.75
+
+
+def test_a_model_that_remembers_no_images_says_so(halves):
+    train, test = halves
+    model = CodebookEnsemble(**ONE_MEMBER).fit(train.paths, train.labels, remember_images=False)
+    assert "unchecked" in str(bowlab.evaluate(model, test))
+    with pytest.raises(InputError, match="cannot tell"):
+        model.unfamiliar(test.paths)
 
 
 @pytest.mark.parametrize("name", ["hard", "soft"])

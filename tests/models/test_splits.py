@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import bowlab
 from bowlab import InputError, InputWarning
-from bowlab.models import linear
-from bowlab.models.splits import largest_training_size, stratify
+from bowlab.algorithms.stratification import stratify
+from bowlab.models.splits import largest_training_size
 
 
 @given(st.integers(4, 60), st.integers(1, 5), st.integers(2, 4), st.integers(0, 99))
@@ -121,18 +121,3 @@ def test_any_whole_number_is_a_seed(textures):
     assert len(set(map(tuple, tests))) == 3
     with pytest.raises(InputError, match="0 or more"):
         bowlab.split_dataset(textures, 0.5, -1)
-
-
-@pytest.mark.parametrize("n_train", [2, 4, 12])
-def test_the_folds_that_choose_c_keep_groups_whole(textures, monkeypatch, empty_cache, n_train):
-    grouped = replace(textures, groups=np.arange(280) // 4)
-    (split,) = bowlab.draw_splits(grouped, [n_train], n_runs=1)
-    seen, choose = [], linear._choose_penalty
-    monkeypatch.setattr(linear, "_choose_penalty", lambda *a: seen.append(a[2]) or choose(*a))
-    bags = np.eye(7)[grouped.y] + np.random.default_rng(0).random((280, 7)) / 10
-    for one in (split._replace(groups=None), split):
-        ((predicted,),) = bowlab.classify_splits([bags], grouped.y, [one], None)
-        assert np.array_equal(predicted, grouped.y[split.test])
-    trained = grouped.groups[split.train]
-    torn = [len(set(zip(trained, folds, strict=True))) > len(set(trained)) for folds in seen]
-    assert torn == [True, False]

@@ -53,6 +53,17 @@ def test_everything_saved_comes_back(model, pairs, tmp_path):
     assert [entry.name for entry in tmp_path.iterdir()] == ["thing"]
 
 
+def test_balance_familiarity_and_a_common_shape_come_back(textures, tmp_path):
+    rows = [*range(40), *range(40, 280, 8)]
+    model = CodebookEnsemble(**SMALL, balanced=True, max_side=(40, 44), random_state=0)
+    model.fit([textures.paths[row] for row in rows], textures.labels[rows])
+    bowlab.save(model, tmp_path / "model")
+    loaded, images = bowlab.load(tmp_path / "model"), textures.paths[41::3]
+    assert loaded.get_params() == model.get_params() and loaded.n_images_ == 70
+    assert np.array_equal(loaded.predict_proba(images), model.predict_proba(images))
+    assert np.array_equal(loaded.unfamiliar(images), model.unfamiliar(images))
+
+
 def test_version_1_files_open(textures):
     fixtures = ROOT / "tests" / "fixtures"
     for name in ("model-v1", "fisher-model-v1"):
@@ -135,6 +146,7 @@ def test_a_version_3_model_scores_as_before_and_knows_its_training_images(textur
         assert np.allclose(one.predict_proba(textures.paths[1::40]), expected, atol=2e-3)
         assert np.flatnonzero(one.trained_on(textures.paths)).tolist() == list(range(0, 280, 8))
         assert one.trained_on(enlarged).all()
+        assert (one.n_images_, one.balanced, one.familiarity_) == (35, False, None)
 
 
 def test_a_version_3_transformer_and_codebook_open(textures):
@@ -149,6 +161,6 @@ def test_a_file_that_does_not_fit_in_memory_is_not_called_damaged(monkeypatch):
     def no_memory(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(np.lib.format, "read_array", no_memory)
+    monkeypatch.setattr("bowlab.models.storage.read_member", no_memory)
     with pytest.raises(MemoryError):
         bowlab.load(FIXTURES / "model-v3.bowlab")
