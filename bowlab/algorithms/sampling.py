@@ -12,9 +12,22 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from bowlab.algorithms.stratification import stratify
+from bowlab.algorithms.vectors import Indices, Mask
 
 PAPER_POINTS = {"random": 250_000, "split": 1_000_000}  # for each member
+
+
+def source_images(
+    sampling: str, y: Mask, n_members: int, groups: ArrayLike | None, seed: int
+) -> list[Indices]:
+    """For each member, the rows of `y` (images, concepts) whose descriptors it may draw."""
+    if sampling == "random":
+        return [np.arange(len(y))] * n_members
+    parts = stratify(y, [1] * n_members, groups, seed)
+    return [np.flatnonzero(parts == member) for member in range(n_members)]
 
 
 class Share(NamedTuple):

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bowlab.algorithms.sampling import PAPER_POINTS
-from bowlab.algorithms.vectors import Indices, Mask
+from bowlab.algorithms.sampling import PAPER_POINTS, source_images
 from bowlab.codebooks.plans import CodebookPlan, WordSettings
 from bowlab.core.errors import InputError, check_choice, check_integer
 from bowlab.core.seeds import derive_seed
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.protocol import Descriptor, as_descriptor
 from bowlab.models.members import as_truth, svms_that_fit
-from bowlab.models.splits import stratify
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images
 
@@ -132,13 +130,3 @@ def _with_changes(descriptor: Descriptor, changes: Keywords) -> Descriptor:
     for name in changes:
         check_choice("each name in vary", name, _PLAN_SETTINGS + own_settings)
     return replace(descriptor, **changes) if changes else descriptor  # type: ignore[type-var]
-
-
-def source_images(
-    sampling: str, y: Mask, n_members: int, groups: ArrayLike | None, seed: int
-) -> list[Indices]:
-    """For each member, the rows of `y` (images, concepts) whose descriptors it may draw."""
-    if sampling == "random":
-        return [np.arange(len(y))] * n_members
-    parts = stratify(y, [1] * n_members, groups, seed)
-    return [np.flatnonzero(parts == member) for member in range(n_members)]

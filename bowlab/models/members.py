@@ -21,6 +21,7 @@ from bowlab.algorithms.additive_detectors import (
 )
 from bowlab.algorithms.grid_search import N_FOLDS
 from bowlab.algorithms.rbf_detectors import Detectors, fit_detectors
+from bowlab.algorithms.stratification import stratify
 from bowlab.algorithms.thresholds import as_indicators
 from bowlab.algorithms.vectors import Doubles, Indices, Mask, Numbers, as_vectors
 from bowlab.core.cache import Entry, cached_tasks
@@ -28,7 +29,6 @@ from bowlab.core.errors import InputError, check_choice, check_integer
 from bowlab.core.hashing import Unkept, digest
 from bowlab.core.memory import how_many_fit
 from bowlab.core.seeds import derive_seed
-from bowlab.models.splits import stratify
 
 LIBRARY_BYTES = 200_000_000  # what the compiler, BLAS and a thread may yet take
 _BYTES_PER_LABEL = 128  # for the margins and dual coefficients of one image and concept
