@@ -1,10 +1,11 @@
 """The datasets that have names: what they are, where they lie and how to get them."""
 
+import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from bowlab.core.environment import cache_folder
+from bowlab.core.environment import cache_folder, data_folder
 from bowlab.core.errors import InputError, suggestion
 
 DEMOS = ("demo-objects", "demo-textures", "demo-pairs")
@@ -12,15 +13,37 @@ DEMOS = ("demo-objects", "demo-textures", "demo-pairs")
 
 @dataclass(frozen=True)
 class Archive:
+    """A zip file that holds all or part of a dataset.
+
+    Attributes
+    ----------
+    url : str
+        Its address.
+    checksum : str
+        A hash algorithm and the archive's hash, such as "md5:5882...".
+    size : int
+        Its approximate size in bytes.
+    redirect_expires : bool
+        Whether the address redirects to a link that expires. Each request then gets a query of its
+        own, since an HTTP cache on the way might repeat an expired link.
+    """
+
     url: str
     checksum: str
-    size: int  # bytes
-    # The address leads to a link that expires, and a cache on the way may repeat an old one.
+    size: int
     redirect_expires: bool = False
 
     @property
     def filename(self) -> str:
+        """The last part of the address, which is the name that a browser would save it under."""
         return self.url.rsplit("/", 1)[1]
+
+    def is_in(self, path: Path) -> bool:
+        """Return whether the file at `path` has this archive's checksum."""
+        algorithm, expected = self.checksum.split(":")
+        with open(path, "rb") as file:
+            hasher = hashlib.new(algorithm, usedforsecurity=False)
+            return hashlib.file_digest(file, lambda: hasher).hexdigest() == expected
 
 
 _MIRFLICKR = "https://press.liacs.nl/mirflickr/mirflickr25k.v3b"
@@ -73,7 +96,8 @@ HOW_TO_GET = {
     "DATA/elpv with a labels.csv of file and label.",
 }
 
-# Images and classes. Copies of a public dataset differ in bytes and class names, not in these.
+# The numbers of images and classes. Copies of a public dataset differ in bytes and in class names,
+# but not in these.
 PUBLIC_SIZES = {
     "caltech101": [(9144, 102)],
     "scenes15": [(4485, 15)],
@@ -86,9 +110,15 @@ PUBLIC_SIZES = {
 }
 
 
-def true_name(folder: str, *size: int) -> str:
-    """A folder that only has the name of a public dataset must not pass for it."""
-    return folder if size in PUBLIC_SIZES.get(folder, [size]) else f"{folder} (own folder)"
+def true_name(folder: str, n_images: int, n_classes: int) -> str:
+    """Return the name under which results report the dataset in a folder called `folder`.
+
+    A folder that has a public dataset's name, but not its `n_images` and `n_classes`, is marked, so
+    that its results are not taken for results on the public dataset.
+    """
+    if folder in PUBLIC_SIZES and (n_images, n_classes) not in PUBLIC_SIZES[folder]:
+        return f"{folder} (own folder)"
+    return folder
 
 
 class MissingDataset(InputError):
@@ -96,31 +126,39 @@ class MissingDataset(InputError):
 
 
 def downloads_folder() -> Path:
+    """Return the folder into which `bowlab fetch` puts datasets by default."""
     return cache_folder() / "datasets"
 
 
 def locate(name_or_folder: str | os.PathLike[str]) -> Path:
-    """A name resolves under BOWLAB_DATA, then among the downloads. All else is a folder."""
+    """Return the absolute path of the dataset that `name_or_folder` stands for.
+
+    A known name is looked for under BOWLAB_DATA, among the downloads, and in the current folder, in
+    that order. Anything else is a path, from the current folder or else from BOWLAB_DATA.
+    """
     if name_or_folder in DEMOS:
         from bowlab.reading.demo import demo_folder
 
         return demo_folder(str(name_or_folder))
     folder = Path(name_or_folder).expanduser()
-    data = Path(os.environ["BOWLAB_DATA"]).expanduser() if os.environ.get("BOWLAB_DATA") else None
-    places = [data / folder] if data else []
+    under_data = [data / folder] if (data := data_folder()) else []
     if name_or_folder in HOW_TO_GET:
-        places = [*places, downloads_folder() / folder, folder]
+        places = [*under_data, downloads_folder() / folder, folder]
     else:
-        places = [folder, *places]
+        places = [folder, *under_data]
     for place in places:
         if place.is_dir():
             return Path(os.path.abspath(place))
+    dead_links = [place for place in places if os.path.islink(place) and not place.exists()]
+    about_links = "".join(
+        f" {link} is a link to {os.readlink(link)}, which is missing; connect that disk."
+        for link in dead_links
+    )
     if name_or_folder in HOW_TO_GET:
         raise MissingDataset(
-            f"The dataset {name_or_folder} is not here. {HOW_TO_GET[str(name_or_folder)]} If you "
-            f"have it as DATA/{name_or_folder}, pass --data DATA or set BOWLAB_DATA."
+            f"The dataset {name_or_folder} is not here.{about_links} "
+            f"{HOW_TO_GET[str(name_or_folder)]} If you have it as DATA/{name_or_folder}, pass "
+            "--data DATA or set BOWLAB_DATA."
         )
-    raise InputError(
-        f"{str(name_or_folder)!r} is neither a folder nor a dataset's name. "
-        + suggestion(name_or_folder, [*DEMOS, *HOW_TO_GET])
-    )
+    advice = about_links or " " + suggestion(name_or_folder, [*DEMOS, *HOW_TO_GET])
+    raise InputError(f"{str(name_or_folder)!r} is neither a folder nor a dataset's name.{advice}")

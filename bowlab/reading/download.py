@@ -1,23 +1,20 @@
-"""Downloading and unpacking the named datasets. A dataset appears whole, or not at all."""
+"""Getting a named dataset onto this machine. It appears whole, or not at all."""
 
-import hashlib
 import sys
 import tarfile
-import time
-import uuid
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 import requests
 from PIL import Image, ImageOps
 from tqdm import tqdm
-from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader
 
 from bowlab.core.errors import InputError, check_choice
 from bowlab.core.files import atomically, remove_abandoned
+from bowlab.core.hashing import digest
 from bowlab.core.shipped import DATA
 from bowlab.reading.catalogue import (
     ARCHIVES,
@@ -27,13 +24,22 @@ from bowlab.reading.catalogue import (
     downloads_folder,
     locate,
 )
-
-PAUSES = (1, 2, 5, 10, 30)  # seconds before each further try that follows no progress
-LONGEST_PAUSE = 600  # a server that asks for more is given up
+from bowlab.reading.transfer import transfer
 
 
 def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> Path:
-    """The folder of a dataset, downloaded if need be. Archives `by_hand` spare their download."""
+    """Return the folder of a named dataset, after downloading it if it is not here yet.
+
+    Parameters
+    ----------
+    name : str
+        The dataset's name, such as "caltech101".
+    into : Path, optional
+        The folder in which the dataset's own folder should be. By default, that is the downloads
+        folder in the cache.
+    by_hand : sequence of Path
+        Archives of the dataset that the user has downloaded already, under any names.
+    """
     check_choice("The dataset", name, HOW_TO_GET)
     with suppress(MissingDataset):
         if into is None or (into / name).is_dir():
@@ -43,153 +49,138 @@ def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> 
     if name in ("mirflickr3k", "mirflickr25k-128"):
         whole = fetch("mirflickr25k", into, by_hand)
         with atomically(target) as scratch:
-            _shrink_mirflickr(whole, scratch, crop=name != "mirflickr3k")
-        return target
-    if name not in ARCHIVES:
+            _shrink_mirflickr(whole, scratch, crop=name == "mirflickr25k-128")
+    elif name in ARCHIVES:
+        try:
+            _download_and_unpack(name, target, by_hand)
+        except (OSError, InputError):
+            # Another fetch of the same dataset may have finished first, and deleted the archives.
+            if not target.is_dir():
+                raise
+    else:
         raise InputError(f"{name} cannot be downloaded automatically. {HOW_TO_GET[name]}")
-
-    archives = sorted(ARCHIVES[name], key=lambda archive: archive.size)  # fail on the small one
-    adopted = _adopt(name, archives, by_hand, [target.parent, Path()])
-    files = [adopted.get(archive) or _download(name, archive) for archive in archives]
-    with atomically(target) as scratch:
-        for archive, file in zip(archives, files, strict=True):
-            _unpack(file, scratch / "annotations" if "annotations" in archive.filename else scratch)
-    for file in set(files) - set(adopted.values()):
-        file.unlink()
     return target
 
 
-def _adopt(
-    name: str, archives: Sequence[Archive], given: Sequence[Path], folders: Sequence[Path]
+def _download_and_unpack(name: str, target: Path, by_hand: Sequence[Path]) -> None:
+    archives = sorted(
+        ARCHIVES[name], key=lambda archive: archive.size
+    )  # a failure then shows early
+    at_hand = _archives_at_hand(name, by_hand, [target.parent, Path()])
+    # Fetches for different targets share no file, so that neither deletes what the other needs.
+    prefix = digest(str(target.resolve()))[:8]
+    downloads = {
+        archive: downloads_folder() / "incoming" / f"{prefix}-{archive.filename}"
+        for archive in archives
+        if archive not in at_hand
+    }
+    for archive, path in downloads.items():
+        _download(name, archive, path)
+    with atomically(target) as scratch:
+        for archive, path in (at_hand | downloads).items():
+            folder = scratch / "annotations" if "annotations" in archive.filename else scratch
+            try:
+                _unpack(path, folder)
+            except (zipfile.BadZipFile, tarfile.TarError, ValueError) as error:
+                if archive in downloads:
+                    path.unlink(missing_ok=True)
+                raise InputError(
+                    f"{archive.filename} could not be unpacked, and nothing was kept: {error}. Get "
+                    f"the images in another way, put them in DATA/{name}, and pass --data DATA."
+                ) from None
+    for path in downloads.values():
+        with suppress(OSError):  # another fetch has deleted it or, on Windows, has it open
+            path.unlink()
+
+
+def _archives_at_hand(
+    name: str, by_hand: Sequence[Path], folders: Sequence[Path]
 ) -> dict[Archive, Path]:
-    """Archives are known by their checksum: those given, and those lying under their own name."""
-    lying = [folder / archive.filename for folder in folders for archive in archives]
-    adopted = {}
-    for path in [*given, *filter(Path.is_file, lying)]:
-        for archive in archives:
-            if archive not in adopted and _is_intact(path, archive):
-                adopted[archive] = path
-        if path in given and path not in adopted.values():
+    """Recognise archives by their checksum, in `by_hand` or under their own name in `folders`."""
+    usual_paths = [folder / archive.filename for folder in folders for archive in ARCHIVES[name]]
+    found: dict[Archive, Path] = {}
+    for path in [*by_hand, *filter(Path.is_file, usual_paths)]:
+        for archive in ARCHIVES[name]:
+            if archive not in found and archive.is_in(path):
+                found[archive] = path
+        if path in by_hand and path not in found.values():
             raise InputError(
-                f"{path} does not have the checksum of an archive of {name}; it may be cut short. "
-                f"If you trust it, unpack it as DATA/{name} and pass --data DATA."
+                f"{path} does not have the checksum of an archive of {name}, so it may be cut "
+                f"short. If you trust it, unpack it as DATA/{name} and pass --data DATA."
             )
-    return adopted
+    return found
 
 
-def _download(name: str, archive: Archive) -> Path:
-    path = downloads_folder() / "incoming" / archive.filename
+def _download(name: str, archive: Archive, path: Path) -> None:
     remove_abandoned(path.parent)
-    if path.is_file() and _is_intact(path, archive):  # from a run that stopped before unpacking
-        return path
+    if path.is_file() and archive.is_in(path):  # an earlier run stopped before unpacking it
+        return
     print(f"Downloading {archive.size / 1e6:,.1f} MB from {archive.url}", file=sys.stderr)
     try:
         with atomically(path) as scratch:
-            _transfer(archive, scratch)
+            transfer(archive, scratch)
     except requests.RequestException as error:
         raise InputError(
             f"Downloading {name} failed, and nothing of it was kept: {error}.\nGet {archive.url} "
             f"in a browser, then run: bowlab fetch {name} --archive {archive.filename}"
         ) from None
-    return path
 
 
-def _is_intact(path: Path, archive: Archive) -> bool:
-    algorithm, expected = archive.checksum.split(":")
-    with open(path, "rb") as file:
-        hashed = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
-    return hashed.hexdigest() == expected
+def _unpack(path: Path, folder: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            _require_inside(name)
+        # MIRFLICKR's meta/ holds tags and EXIF data in small files, which bowlab does not read.
+        unwanted = ("__MACOSX", "mirflickr/meta/")
+        names = [name for name in archive.namelist() if not name.startswith(unwanted)]
+        # Caltech-101's images are in an archive within the archive.
+        if inner := [name for name in names if name.endswith("101_ObjectCategories.tar.gz")]:
+            with archive.open(inner[0]) as stream:
+                _unpack_tar(stream, folder)
+        else:
+            archive.extractall(folder, names)
 
 
-def _transfer(archive: Archive, path: Path) -> None:
-    """Write the archive to `path`, going on from where a connection broke."""
-    path.touch()
-    furthest = tries = 0
-    with tqdm(total=archive.size, unit="B", unit_scale=True) as bar:
-        while True:
-            try:
-                if _append_the_rest(archive, path, bar) or _is_intact(path, archive):
-                    break
-                raise requests.ConnectionError("the reply was cut short")
-            except requests.RequestException as error:
-                if path.stat().st_size > furthest:
-                    furthest, tries = path.stat().st_size, 0
-                reply, asked = error.response, 0.0
-                with suppress(InvalidHeader):
-                    asked = 0 if reply is None else Retry().get_retry_after(reply.raw) or 0
-                # A server that never answered is not waited for long.
-                pauses = (PAUSES if furthest or asked else PAUSES[:1])[tries:]
-                is_gone = getattr(reply, "status_code", None) in (404, 410)
-                if not pauses or is_gone or asked > LONGEST_PAUSE:
-                    raise
-                time.sleep(max(pauses[0], asked))
-                tries += 1
-    if not _is_intact(path, archive):
-        raise requests.RequestException("what arrived has another checksum, like an error page")
+def _unpack_tar(stream: IO[bytes], folder: Path) -> None:
+    """Write the ordinary files of a compressed tar archive, and none of its links or devices."""
+    with tarfile.open(fileobj=stream, mode="r|gz") as archive:
+        for member in archive:
+            _require_inside(member.name)
+            if member.isfile() and (content := archive.extractfile(member)):
+                path = folder / member.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())
 
 
-def _append_the_rest(archive: Archive, path: Path, bar: tqdm) -> bool:
-    """Whether the server surely has no more. Without a length, a cut looks like the end."""
-    start = path.stat().st_size
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-    query = {"download": "1", "fresh": uuid.uuid4().hex} if archive.redirect_expires else {}
-    with requests.get(archive.url, query, headers=headers, stream=True, timeout=30) as reply:
-        if reply.status_code == requests.codes.range_not_satisfiable:
-            return True
-        reply.raise_for_status()
-        resumed = reply.status_code == requests.codes.partial_content  # else it sends all again
-        bar.n = start if resumed else 0
-        with open(path, "ab" if resumed else "wb") as file:
-            for block in reply.iter_content(2**16):
-                bar.update(file.write(block))
-    return "Content-Length" in reply.headers or "html" in reply.headers.get("Content-Type", "")
-
-
-def _unpack(archive: Path, folder: Path) -> None:
-    def require_inside(names: Sequence[str]) -> None:
-        for name in names:
-            if (path := PureWindowsPath(name)).anchor or ".." in path.parts:  # either slash
-                raise ValueError(f"{name} points outside the dataset's folder")
-
-    try:
-        with zipfile.ZipFile(archive) as outer:
-            require_inside(outer.namelist())
-            names = [name for name in outer.namelist() if not name.startswith("__MACOSX")]
-            # Caltech-101's images are an archive within the archive.
-            if nested := [name for name in names if name.endswith("101_ObjectCategories.tar.gz")]:
-                with (
-                    outer.open(nested[0]) as stream,
-                    tarfile.open(fileobj=stream, mode="r|gz") as tar,
-                ):
-                    for member in tar:
-                        require_inside([member.name])
-                        if member.isfile() and (content := tar.extractfile(member)):
-                            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                            (folder / member.name).write_bytes(content.read())
-            else:
-                outer.extractall(folder, [n for n in names if not n.startswith("mirflickr/meta/")])
-    except (zipfile.BadZipFile, tarfile.TarError, ValueError) as error:
-        if archive.parent == downloads_folder() / "incoming":
-            archive.unlink()
-        raise InputError(
-            f"{archive.name} was not unpacked, and nothing was kept: {error}. Get the images "
-            "another way, put them in DATA/<dataset>, and pass --data DATA."
-        ) from None
+def _require_inside(member_name: str) -> None:
+    path = PureWindowsPath(member_name)  # which understands both kinds of slash
+    if path.anchor or ".." in path.parts:
+        raise ValueError(f"{member_name} points outside the dataset's folder")
 
 
 def _shrink_mirflickr(whole: Path, folder: Path, crop: bool) -> None:
-    """The middle of every image at 128 pixels, or else the listed ones at 256 on the long side."""
-    numbers = (DATA / "mirflickr3k.txt").read_text(encoding="ascii").split()
-    numbers = [path.stem[2:] for path in whole.glob("mirflickr/im*.jpg")] if crop else numbers
+    """Make a smaller dataset in `folder` from MIRFLICKR-25000, which is in `whole`.
+
+    With `crop`, it has the central square of every image, at 128 pixels. Otherwise it has the
+    images in mirflickr3k.txt, at 256 pixels on the longer side.
+    """
+    if crop:
+        numbers = [path.stem.removeprefix("im") for path in whole.glob("mirflickr/im*.jpg")]
+    else:
+        numbers = (DATA / "mirflickr3k.txt").read_text(encoding="ascii").split()
     (folder / "mirflickr").mkdir(parents=True)
     for number in tqdm(numbers, "Shrinking images", delay=3):
         with Image.open(whole / "mirflickr" / f"im{number}.jpg") as picture:
             small = picture.convert("RGB")
-        small = ImageOps.fit(small, (128, 128), Image.Resampling.LANCZOS) if crop else small
-        small.thumbnail((256, 256), Image.Resampling.LANCZOS)
+        if crop:
+            small = ImageOps.fit(small, (128, 128), Image.Resampling.LANCZOS)
+        else:
+            small.thumbnail((256, 256), Image.Resampling.LANCZOS)
         small.save(folder / "mirflickr" / f"im{number}.jpg", quality=95 if crop else 78)
+
     (folder / "annotations").mkdir()
-    for listed in (whole / "annotations").glob("[!.]*.txt"):
-        kept = sorted(set(listed.read_bytes().split()) & {n.encode() for n in numbers}, key=int)
-        if listed.stem != "README":
-            (folder / "annotations" / listed.name).write_bytes(b"\n".join(kept) + b"\n")
+    kept = {number.encode() for number in numbers}
+    for concept in (whole / "annotations").glob("[!.]*.txt"):
+        if concept.stem != "README":
+            listed = sorted(kept.intersection(concept.read_bytes().split()), key=int)
+            (folder / "annotations" / concept.name).write_bytes(b"\n".join(listed) + b"\n")

@@ -16,7 +16,7 @@ from helpers import noise, run_record
 from PIL import Image
 
 from bowlab import load_dataset
-from bowlab.reading import download
+from bowlab.reading import download, transfer
 from bowlab.reading.catalogue import ARCHIVES
 
 
@@ -48,7 +48,7 @@ IMAGES = {f"{'ab'[n % 2]}/image_{n:04}.jpg": jpeg(n) for n in range(8)}
 def offer(monkeypatch, empty_cache):
     """offer(name, *archives) serves a dataset. With `sent`, the server sends that instead."""
     replies = {}
-    monkeypatch.setattr(download, "PAUSES", (0, 0))
+    monkeypatch.setattr(transfer, "PAUSES", (0, 0))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -62,9 +62,17 @@ def offer(monkeypatch, empty_cache):
                 self.send_response(429)
                 self.send_header("Retry-After", serve.busy.pop(0))
                 return self.end_headers()
+            if page := serve.pages.get(len(serve.asked)):
+                start, content = 0, page
             if start and start >= len(content):
                 return self.send_error(416)
-            self.send_response(206 if start else 200)
+            total = len(content)
+            if serve.piece:
+                start = max(0, start - serve.overlap)
+                content = content[: start + serve.piece]
+            self.send_response(206 if start or serve.piece else 200)
+            if start or serve.piece:
+                self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{total}")
             self.send_header("Content-Type", "text/html" if content[:1] == b"<" else "x/zip")
             if serve.excess is not None:
                 self.send_header("Content-Length", str(len(content) - start + serve.excess))
@@ -88,8 +96,11 @@ def offer(monkeypatch, empty_cache):
     serve.drops = []  # the bytes after which each of the first connections breaks
     serve.busy = []  # the Retry-After of each of the first replies
     serve.excess = 0  # bytes that it promises and never sends; with None, it states no length
+    serve.pages = {}  # what is sent with status 200 in place of the archive, by request from 1
+    serve.piece = None  # the most bytes that it sends in one reply
+    serve.overlap = 0  # how many bytes before the one asked for such a piece starts
     serve.pauses = []
-    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=serve.pauses.append))
+    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=serve.pauses.append))
     yield serve
     server.shutdown()
     server.server_close()
@@ -163,11 +174,55 @@ def test_a_reply_without_a_length_that_is_cut_short_is_resumed(offer, cli):
     assert [asked for _, asked in offer.asked] == [None, *["bytes=1000-"] * 2, "bytes=3000-"]
 
 
-@pytest.mark.parametrize(("sent", "n_asked"), [(b"<html>Moved</html>", 1), (b"PK wrong", 2)])
-def test_a_wrong_reply_without_a_length_is_soon_given_up(offer, cli, sent, n_asked):
+@pytest.mark.parametrize("overlap", [0, 1000])
+def test_a_server_that_sends_short_pieces_is_asked_for_the_rest(offer, cli, overlap):
+    offer("scenes15", LARGE)
+    offer.piece, offer.overlap = 100_000, overlap
+    assert cli("fetch", "scenes15")[0] == 0
+    assert (len(offer.asked), offer.pauses) == (5, [])
+
+
+def test_a_piece_that_leaves_a_gap_is_not_written(offer, cli):
+    offer("scenes15", LARGE)
+    offer.piece, offer.overlap = 100_000, -10
+    assert "skipped a part of the file" in cli("fetch", "scenes15")[2]
+
+
+@pytest.mark.parametrize("page", [b"<html>Please log in</html>", b'{"error": "busy"}'])
+def test_a_page_does_not_overwrite_what_has_arrived(offer, cli, page):
+    offer("scenes15", LARGE)
+    offer.drops, offer.pages = [2**16], {2: page}
+    assert cli("fetch", "scenes15")[0] == 0
+    assert [asked for _, asked in offer.asked] == [None, *[f"bytes={2**16}-"] * 2]
+
+
+@pytest.mark.parametrize("same_folder", [True, False])
+def test_two_fetches_at_once(offer, monkeypatch, tmp_path, empty_cache, same_folder):
+    """The second runs from start to end, just as the first is about to open its archive."""
+    offer("scenes15", GOOD)
+    other = None if same_folder else tmp_path
+    folders = []
+
+    def open_after_the_other(path):
+        monkeypatch.setattr(download.zipfile, "ZipFile", zip_file)
+        folders.append(download.fetch("scenes15", other))
+        return zip_file(path)
+
+    zip_file = zipfile.ZipFile
+    monkeypatch.setattr(download.zipfile, "ZipFile", open_after_the_other)
+    folders.append(download.fetch("scenes15"))
+    assert [len(load_dataset(folder)) for folder in folders] == [8, 8]
+    assert not list(empty_cache.glob("datasets/incoming/*"))
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause", "n_asked"),
+    [(b"<html>Moved</html>", "a web page", 1), (b"PK wrong", "another checksum", 2)],
+)
+def test_a_wrong_reply_without_a_length_is_soon_given_up(offer, cli, sent, cause, n_asked):
     offer("scenes15", GOOD, sent=sent)
     offer.excess = None
-    assert "another checksum" in cli("fetch", "scenes15")[2]
+    assert cause in cli("fetch", "scenes15")[2]
     assert len(offer.asked) == n_asked
 
 
@@ -218,6 +273,28 @@ def test_an_archive_downloaded_by_hand(offer, cli, tmp_path):
     assert cli("fetch", "scenes15", "--archive", archive, "--data", tmp_path / "data")[0] == 0
     assert len(load_dataset(tmp_path / "data" / "scenes15")) == 8
     assert archive.exists()
+
+
+def test_the_command_that_a_failed_download_advises(offer, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    offer("scenes15", GOOD, sent=None)
+    advised = cli("fetch", "scenes15")[2].split("then run: bowlab ")[1].split()
+    (tmp_path / advised[-1]).write_bytes(GOOD)
+    assert cli(*advised)[0] == 0
+    assert len(load_dataset("scenes15")) == 8
+
+
+@pytest.mark.parametrize("cause", ["no address", "another checksum", "cannot be unpacked"])
+def test_images_that_are_put_in_place_by_hand(offer, cli, tmp_path, cause):
+    name = "busi" if cause == "no address" else "scenes15"
+    offer("scenes15", zipped(IMAGES | {"../outside.jpg": b""}))
+    (archive := tmp_path / "mine.zip").write_bytes(GOOD)
+    by_hand = ["--archive", archive] if cause == "another checksum" else []
+    code, _, said = cli("fetch", name, *by_hand)
+    assert code == 1 and f"DATA/{name}" in said
+    assert "pass --data DATA" in cli("check", name)[2]
+    zipfile.ZipFile(archive).extractall(tmp_path / name)
+    assert "8 images" in cli("check", name, "--data", tmp_path, "--no-group-near-copies")[1]
 
 
 def test_the_paper_preset_fetches_the_small_datasets_and_skips_the_rest(offer, cli, tmp_path):
