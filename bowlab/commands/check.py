@@ -1,4 +1,4 @@
-"""`bowlab check`: is a folder sound? It fails if a file or a row was left out, masks apart."""
+"""`bowlab check`: describe a folder of images, and say whether it is sound."""
 
 import warnings
 from argparse import Namespace
@@ -9,6 +9,7 @@ from bowlab.models.soundness import summarise
 
 
 def main(options: Namespace) -> int:
+    """Print the summary. Return 1 if a file or a row had to be left out, other than a mask."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Left out of")  # the summary lists them
         dataset = load_folder(options, skip_unreadable=True)

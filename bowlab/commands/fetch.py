@@ -1,4 +1,4 @@
-"""`bowlab fetch`."""
+"""`bowlab fetch`: download a named dataset."""
 
 from argparse import Namespace
 
@@ -6,5 +6,7 @@ from bowlab.reading.download import fetch
 
 
 def main(options: Namespace) -> int:
-    print(f"{options.dataset} is in {fetch(options.dataset, options.data, options.archive)}")
+    """Download the dataset if it is not here yet, and print where it is."""
+    folder = fetch(options.dataset, into=options.data, by_hand=options.archive)
+    print(f"{options.dataset} is in {folder}")
     return 0

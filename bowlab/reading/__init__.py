@@ -1,1 +1,1 @@
-"""From files to images and labelled datasets."""
+"""Reading images, folders and label tables into a `Dataset`. Start at loading.py."""

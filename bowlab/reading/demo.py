@@ -20,20 +20,26 @@ TILES_PER_CLASS = 40
 
 
 def demo_folder(name: str) -> Path:
+    """Return the folder of the demo dataset `name`, and make it in the cache on first use."""
     folder = cache_folder() / "demo-v1" / name
     if not folder.is_dir():
         with atomically(folder) as scratch:
             if name == "demo-pairs":
                 _write_pairs(scratch)
             else:
-                for photograph in OBJECTS if name == "demo-objects" else TEXTURES:
-                    for index, tile in enumerate(_tiles(photograph)[:TILES_PER_CLASS]):
-                        _save(tile, scratch / photograph / f"{index:02}.png")
+                _write_classes(scratch, OBJECTS if name == "demo-objects" else TEXTURES)
     return folder
 
 
+def _write_classes(folder: Path, photographs: tuple[str, ...]) -> None:
+    """Write a class folder of tiles for each photograph."""
+    for photograph in photographs:
+        for index, tile in enumerate(_tiles(photograph)[:TILES_PER_CLASS]):
+            _save(tile, folder / photograph / f"{index:02}.png")
+
+
 def _tiles(photograph: str) -> list[Pixels]:
-    """Disjoint tiles that are not flat, in a fixed random order."""
+    """Cut a photograph into disjoint tiles, drop the flat ones, and shuffle with a fixed seed."""
     loader = "hubble_deep_field" if photograph == "hubble" else photograph
     grey = as_pixels(getattr(skimage.data, loader)())
     if photograph == "retina":
@@ -45,16 +51,18 @@ def _tiles(photograph: str) -> list[Pixels]:
 
 
 def _write_pairs(folder: Path) -> None:
-    """Two tiles side by side, labelled with their photographs. No tile is used twice."""
+    """Write images of two tiles each, labelled with the tiles' photographs. No tile recurs."""
     tiles = [(name, tile) for name in OBJECTS + TEXTURES for tile in _tiles(name)[:70]]
     order = np.random.default_rng(0).permutation(len(tiles))
     rows = ["file,labels"]
-    for index, (i, j) in enumerate(zip(order[::2], order[1::2], strict=False)):
-        _save(np.hstack([tiles[i][1], tiles[j][1]]), folder / f"{index:03}.png")
-        rows.append(f"{index:03}.png,{';'.join(sorted({tiles[i][0], tiles[j][0]}))}")
+    for index, (left, right) in enumerate(zip(order[::2], order[1::2], strict=False)):
+        (left_name, left_tile), (right_name, right_tile) = tiles[left], tiles[right]
+        _save(np.hstack([left_tile, right_tile]), folder / f"{index:03}.png")
+        labels = ";".join(sorted({left_name, right_name}))
+        rows.append(f"{index:03}.png,{labels}")
     (folder / "labels.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
 
 
-def _save(pixels: np.ndarray, path: Path) -> None:
+def _save(pixels: Pixels, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)

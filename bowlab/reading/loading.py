@@ -1,4 +1,4 @@
-"""From a name or a folder to a checked dataset."""
+"""`load_dataset`: from a name or a folder to a dataset whose images have all been checked."""
 
 import os
 import re
@@ -13,23 +13,13 @@ from bowlab.core.errors import InputError, check_integer, check_switch, listing,
 from bowlab.reading.catalogue import DEMOS, locate, true_name
 from bowlab.reading.copies import group_copies
 from bowlab.reading.dataset import Dataset
-from bowlab.reading.label_table import LabelTable
-from bowlab.reading.layouts import (
-    LAYOUTS,
-    Record,
-    class_folders,
-    concept_lists,
-    natural,
-    only_images,
-    visible_files,
-    words,
-)
+from bowlab.reading.labelling import LabelOptions, name_below, read_labels
+from bowlab.reading.layouts import LAYOUTS, Record
 from bowlab.reading.left_out import LeftOut, Reason
-from bowlab.reading.masks import find_masks
+from bowlab.reading.names import natural, words
 from bowlab.reading.survey import require_readable, survey, warn_of_remarks
-from bowlab.reading.table_rows import ImageFinder, TableOptions, find_tables, match_rows
-
-SKIP_OPTION = ", or leave them out with --skip-unreadable (skip_unreadable=True)"
+from bowlab.reading.table_options import TableOptions
+from bowlab.reading.walking import SKIP_OPTION, in_natural_order
 
 
 def load_dataset(
@@ -42,6 +32,7 @@ def load_dataset(
     allow_unlabelled: bool = False,
     group_near_copies: bool | None = None,
     class_level: int | None = None,
+    doubtful_masks: str | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
     group_column: str | None = None,
@@ -52,24 +43,56 @@ def load_dataset(
 ) -> Dataset:
     """Find a dataset's images and labels, and check that every image can be read.
 
+    Most folders need no options. Where a doubt would change the labels, the groups or the images,
+    an `InputError` names the option that settles it.
+
     Parameters
     ----------
-    name_or_folder : a dataset's name, or a folder with a subfolder per class, with a label
-        table, or in MIRFLICKR's or ImageCLEF's layout.
-    labels : a label table, if the folder's own is not the one; "none" to read no table.
-    max_images : keep a stratified sample of this size, drawn with `random_state`.
-    skip_unreadable : leave out such files, and names that do not match, and list them in
-        `skipped`, where else they are an error. With `max_images`, only the sample is read.
-    allow_unlabelled : accept a folder without classes, as a source of words.
-    group_near_copies : copies are looked for when the dataset is first split; see `group_copies`.
-        True looks now. False never does, so that it is split at random, as in the papers.
-    class_level : the depth of the class folders: 1 for photos/cat, 2 for photos/site/cat.
-    file_column, label_column, group_column : the table's headings, if they are not the usual ones.
-        Join 0/1 columns of labels by commas. "none" takes the folders' names, or no groups.
-    present_column : the heading of a 0/1 column that says whether a row's label holds, or "none".
-    separator : what parts several labels in a cell, such as "," or " "; "none" for nothing.
-    encoding : of a CSV or TSV table that is not Unicode, such as "cp1251".
-    keep_na : take NA, n/a and NaN for names, not for missing values.
+    name_or_folder : str or Path
+        A dataset's name, such as "caltech101", or a folder. The folder has a subfolder for each
+        class, or a label table, or the layout of MIRFLICKR or ImageCLEF.
+    labels : str or Path, optional
+        The label table. By default it is looked for in the folder. "none" reads no table.
+    max_images : int, optional
+        Keep a stratified sample of this size. Only the sample is checked.
+    random_state : int, default=0
+        The seed with which that sample is drawn.
+    skip_unreadable : bool, default=False
+        Whether to leave out unreadable files, dead links, and names in a table that do not match
+        the files. They are then listed in the dataset's `skipped`. By default they are an error.
+    allow_unlabelled : bool, default=False
+        Whether to accept a folder without classes, which can serve as a source of visual words.
+    group_near_copies : bool, optional
+        When to look for copies of an image, which no split may separate. By default that is done
+        when the dataset is first split. True does it now. False never does it, so the dataset is
+        split at random, as in the papers.
+    class_level : int, optional
+        The depth of the class folders: 1 for photos/cat, and 2 for photos/site/cat.
+    doubtful_masks : {"keep", "drop"}, optional
+        What to do with files that may be segmentation masks, or may be examples, such as barcodes
+        in a folder shipping_label. By default they are an error.
+    file_column : str, optional
+        The heading of the table's column of file names, if it is not a usual one.
+    label_column : str, optional
+        The heading of the column of labels, or the headings of several 0/1 columns joined by
+        commas. "none" takes the labels from the folders.
+    group_column : str, optional
+        The heading of the column of patients, slides or videos. "none" uses no groups.
+    present_column : str, optional
+        The heading of a 0/1 column that says whether the row's label holds. "none" means that
+        every row's label holds.
+    separator : str, optional
+        What stands between several labels in one cell, such as "," or " ". "none" makes each cell
+        one label.
+    encoding : str, optional
+        The encoding of a text table that is not Unicode, such as "cp1251" or "shift_jis".
+    keep_na : bool, default=False
+        Whether cells such as NA, n/a and NaN are names. By default they are an error.
+
+    Returns
+    -------
+    Dataset
+        The images, in the natural order of their paths.
 
     Examples
     --------
@@ -78,139 +101,120 @@ def load_dataset(
     """
     if group_near_copies is not None:
         check_switch("group_near_copies", group_near_copies)
-    if class_level is not None:
-        check_integer("class_level", class_level)
-    headings = {"file": file_column, "label": label_column, "group": group_column}
-    options = TableOptions(headings | {"present": present_column}, separator, encoding, keep_na)
-    root = locate(name_or_folder)
-    records, skipped = _read_labels(
-        root, labels, options, class_level, skip_unreadable, allow_unlabelled
-    )
-    dataset = _assemble(root.name, records, use_groups=group_column != "none")
-    dataset = replace(dataset, name=true_name(root.name, len(dataset), len(dataset.classes)))
     if max_images is not None:
         check_integer("max_images", max_images)
+    headings = {
+        "file": file_column,
+        "label": label_column,
+        "group": group_column,
+        "present": present_column,
+    }
+    table_options = TableOptions(headings, separator, encoding, keep_na)
+    options = LabelOptions(
+        labels, table_options, class_level, doubtful_masks, skip_unreadable, allow_unlabelled
+    )
+
+    root = locate(name_or_folder)
+    records, left_out = read_labels(root, options)
+    dataset = _assemble(root.name, records, use_groups=group_column != "none")
+    name = true_name(root.name, len(dataset), len(dataset.classes))
+    dataset = replace(dataset, name=name, left_out=tuple(left_out))
+    if max_images is not None:
         dataset = dataset.capped(max_images, random_state)
-    paths = dataset.paths
-    facts = survey(paths) if skip_unreadable else require_readable(paths, SKIP_OPTION)
-    warn_of_remarks((_shown(path, root) for path in paths), facts)
-    skipped += [
-        LeftOut(_shown(path, root), Reason.UNREADABLE, fact.problem)
-        for path, fact in zip(paths, facts, strict=True)
-        if fact.problem
-    ]
-    dataset = replace(dataset.subset([not fact.problem for fact in facts]), left_out=tuple(skipped))
-    if dataset.y.ndim == 1:
-        dataset = dataset.without(name for name, count in dataset.counts().items() if not count)
-    if skipped:
-        warn(f"Left out of {root.name}:{listing(skipped)}")
+    dataset = _only_readable(dataset, root, skip_unreadable)
+    if dataset.left_out:
+        warn(f"Left out of {root.name}:{listing(dataset.left_out)}")
+
     if len(dataset.classes) < 2 and not (allow_unlabelled and len(dataset)):
         raise InputError(f"{root} has no labels, or only one class with images. {LAYOUTS}")
     if dataset.is_test is not None and dataset.y.ndim == 1 and not allow_unlabelled:
         _check_sides(root, dataset.labels[~dataset.is_test], dataset.labels[dataset.is_test])
-    is_final = group_near_copies is False or name_or_folder in DEMOS  # whose tiles are disjoint
-    dataset = replace(dataset, groups_are_final=is_final)
+    # The demos are tiles that do not overlap, so they hold no copies.
+    groups_are_final = group_near_copies is False or name_or_folder in DEMOS
+    dataset = replace(dataset, groups_are_final=groups_are_final)
     return group_copies(dataset) if group_near_copies else dataset
 
 
-def _check_sides(root: Path, train: NDArray[np.str_], test: NDArray[np.str_]) -> None:
-    """A class that only tests, beside one that only trains, is most often one name spelt twice."""
-    if len(set(train)) < 2:
-        raise InputError(
-            f"The training images of {root} show only {' '.join(set(train)) or 'nothing'}, and a "
-            "model needs two classes. Add another, or pass the test folder alone."
-        )
-    lone = {"train": np.setdiff1d(train, test), "test": np.setdiff1d(test, train)}
-    if len(lone["train"]) and np.isin(test, lone["test"]).sum() > 0.05 * len(test):
-        raise InputError(
-            f"The two sides of {root} name different classes. Spell each class one way, or pass "
-            "one side's folder alone:"
-            + listing(f"only in {side}: {', '.join(names[:12])}" for side, names in lone.items())
-        )
-
-
-def _read_labels(
-    root: Path,
-    labels: str | os.PathLike[str] | None,
-    options: TableOptions,
-    class_level: int | None,
-    skip_unreadable: bool,
-    allow_unlabelled: bool,
-) -> tuple[dict[Path, Record], list[LeftOut]]:
-    """What lists, tables or folders say of each image, and a line on each that is left out."""
-    files = visible_files(root)
-    if not (found := only_images(files)):
-        raise InputError(f"{root} holds no images. {LAYOUTS}")
-    masks = find_masks(root, found)
-    images = [path for path in found if path not in masks]
-
-    finder = ImageFinder(root, images)
-    by_folder, doubt = class_folders(root, images, class_level)
-    records = {} if labels else concept_lists(files)
-    if labels:
-        tables = [] if str(labels) == "none" else [Path(labels).expanduser().absolute()]
-    else:
-        tables = [] if records else find_tables(files, finder, options)
-    skipped: list[LeftOut] = []
-    reason = "is outside the folders of labelled images"
-    if tables:
-        rows, skipped = match_rows(tables, finder, options, skip_unreadable)
-        table = LabelTable(rows, options, is_given=bool(labels))
-        records, reason = table.records(by_folder, doubt), f"has no row in {table.name}"
-    elif options.separator or set(options.headings.values()) - {"none", None}:
-        raise InputError(f"{root} has no label table for these options. Pass --labels (labels=).")
-    elif doubt and not records:
-        raise InputError(f"{root}: {doubt}")
-    elif not records:
-        records = {path: record for path, record in by_folder.items() if record.labels}
-    if not records and allow_unlabelled:
-        records = {path: Record() for path in images}
-    if records:
-        for path in found:
-            if path in masks:
-                skipped.append(LeftOut(_shown(path, root), Reason.MASK))
-            elif path not in records:
-                skipped.append(LeftOut(_shown(path, root), Reason.UNLABELLED, reason))
-    return records, skipped
-
-
 def _assemble(name: str, records: dict[Path, Record], use_groups: bool) -> Dataset:
-    """One and the same dataset, whichever way its labels were written down."""
-    paths = sorted(records, key=lambda path: natural(path.as_posix()))
+    """Build the dataset. It is the same in whichever way the labels were written down."""
+    paths = in_natural_order(records)
     rows = [records[path] for path in paths]
     classes = sorted({label for row in rows for label in row.labels}, key=natural)
-    column = {label: index for index, label in enumerate(classes)}
+    column_of = {label: column for column, label in enumerate(classes)}
     y = np.zeros((len(rows), len(classes)), np.intp)
     for index, row in enumerate(rows):
-        y[index, [column[label] for label in row.labels]] = 1
-    if classes and (y.sum(axis=1) == 1).all():
+        y[index, [column_of[label] for label in row.labels]] = 1
+    if classes and (y.sum(axis=1) == 1).all():  # single-label
         y = y.argmax(axis=1)
 
-    # Parameters are chosen by cross-validation, so val/ joins the training images if it can.
+    # Settings are chosen by cross-validation, so beside a test/, val/ joins the training images.
     held_out = "test" if any(row.split == "test" for row in rows) else "val"
     is_test = np.array([row.split == held_out for row in rows])
-    has_split = bool(is_test.any() and not is_test.all())
-    groups = _number_groups(rows) if use_groups and any(row.group for row in rows) else None
-    if groups is not None:
-        is_torn = np.isin(groups, groups[is_test]) & ~is_test
-        if torn := {str(row.group) for row in compress(rows, is_torn)}:
-            raise InputError(
-                f"These groups of {name} are on both sides of its split. Move each to one side, or "
-                "pass --group-column none (group_column='none') if they are no patients, slides "
-                f"or videos:{listing(sorted(torn))}"
-            )
+    groups = None
+    if use_groups and any(row.group for row in rows):
+        groups = _number_groups(rows)
+        _refuse_divided_groups(name, rows, groups, is_test)
+    has_split = is_test.any() and not is_test.all()
     return Dataset(name, paths, classes, y, is_test if has_split else None, groups)
 
 
 def _number_groups(rows: list[Record]) -> NDArray[np.intp]:
-    """P1, p1 and p_01 are one: joining two groups leaks nothing, but parting one does."""
+    """Number the groups from 0. An image with no group gets a number of its own.
+
+    P1, p1 and p_01 are one group: wrongly joining groups leaks nothing, but parting one does.
+    """
     numbers: dict[str | int, int] = {}
-    keys = (
-        re.sub(r"\b0+(?=\d)", "", words(row.group.casefold())) if row.group else index
-        for index, row in enumerate(rows)
-    )
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+    groups = []
+    for index, row in enumerate(rows):
+        key = re.sub(r"\b0+(?=\d)", "", words(row.group.casefold())) if row.group else index
+        groups.append(numbers.setdefault(key, len(numbers)))
+    return np.array(groups, np.intp)
 
 
-def _shown(path: Path, root: Path) -> str:
-    return path.relative_to(root).as_posix()
+def _refuse_divided_groups(
+    name: str, rows: list[Record], groups: NDArray[np.intp], is_test: NDArray[np.bool_]
+) -> None:
+    trains_and_tests = np.isin(groups, groups[is_test]) & ~is_test
+    divided = {str(row.group) for row in compress(rows, trains_and_tests)}
+    if divided:
+        raise InputError(
+            f"These groups of {name} are on both sides of its split. Move each to one side, or "
+            "pass --group-column none (group_column='none') if they are not patients, slides or "
+            f"videos:{listing(sorted(divided))}"
+        )
+
+
+def _only_readable(dataset: Dataset, root: Path, skip_unreadable: bool) -> Dataset:
+    """Check every image. With `skip_unreadable`, drop the broken ones and any class left empty."""
+    paths = dataset.paths
+    facts = survey(paths) if skip_unreadable else require_readable(paths, SKIP_OPTION)
+    warn_of_remarks((name_below(root, path) for path in paths), facts)
+    unreadable = [
+        LeftOut(name_below(root, path), Reason.UNREADABLE, fact.problem)
+        for path, fact in zip(paths, facts, strict=True)
+        if fact.problem
+    ]
+    dataset = dataset.subset([not fact.problem for fact in facts])
+    if dataset.y.ndim == 1:
+        dataset = dataset.without(name for name, count in dataset.counts().items() if not count)
+    return replace(dataset, left_out=(*dataset.left_out, *unreadable))
+
+
+def _check_sides(root: Path, train: NDArray[np.str_], test: NDArray[np.str_]) -> None:
+    """Check that the labels on the two sides of a given split fit together."""
+    if len(set(train)) < 2:
+        raise InputError(
+            f"The training images of {root} show only {' '.join(set(train)) or 'nothing'}, and a "
+            "model needs two classes. Add another class, or pass the test folder alone."
+        )
+    # A class that is only tested, beside one that is only trained, is often one name misspelt.
+    only_in_train, only_in_test = np.setdiff1d(train, test), np.setdiff1d(test, train)
+    if len(only_in_train) and np.isin(test, only_in_test).sum() > 0.05 * len(test):
+        differences = [
+            f"only in train: {', '.join(only_in_train[:12])}",
+            f"only in test: {', '.join(only_in_test[:12])}",
+        ]
+        raise InputError(
+            f"The two sides of {root} name different classes. Spell each class one way, or pass "
+            f"one side's folder alone:{listing(differences)}"
+        )

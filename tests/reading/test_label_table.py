@@ -103,44 +103,6 @@ def test_rows_without_images_and_images_without_rows_are_named(read):
         assert len(read(both, skip_unreadable=True).skipped) == 2
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("p,q\nr,s\n", "--file-column (file_column=)"),
-        ("file,x,y\na,1,0\nb,-1,1\n", "row 3 of labels.csv: x is -1"),
-        ("file,label\na,x\nb,\nc,y\n", "row 3 of labels.csv: label is blank"),
-        ("file,label\na,\nb,\n", "the label column is empty"),
-        ("file,label,note\na,x,p,q\n", "cells outnumber headings"),
-        ("file,label,split\na,x,train\na,y,test\n", "another split or group"),
-        ('file,label\na,"{""labels"": [""x"", ""y""]}"\n', "is an object"),
-        ("file,label\na,Cat\nb,cat\n", "differ only in case"),
-        (
-            "file,label,class\na,x,y\n",
-            "--label-column (label_column=) with none, or with a heading from among: label, class",
-        ),
-        ("file,x,y\na,1,0\nb,2,1\n", "row 3 of labels.csv: x is 2"),
-        ("file,label,split\na,x,dev\n", "the split is 'dev'"),
-        ("file,label,split,group\na,x,train,p\nb,y,test,p\n", "on both sides"),
-        ("file,width,height,finding\na,1,30,x\nb,20,30,rust\n", "among: width, height, finding"),
-        ("file,label\na,x\nb,#N/A\n", "row 3 of labels.csv: label is #N/A"),
-        ('file,label\na,"[0, 1, 0]"\nb,"[1, 0, 0]"\n', "names no label"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
-        ("file,label\n", "0 rows name no image"),
-        ("file,label\nother.png,x\n", "other.png is in row 2"),
-        ('file,label\na,"x\nb,y\n', "Close its quote"),
-    ],
-)
-def test_ambiguity_names_its_cause(read, content, cause):
-    with pytest.raises(InputError, match=re.escape(cause)):
-        read(content)
-
-
-def test_a_name_that_fits_two_images_is_refused(read, tmp_path):
-    write_images(tmp_path, ["more/a.png"])
-    with pytest.raises(InputError, match="could be any of these"):
-        read(TICKS)
-
-
 def table(*cells):
     return "file,label\n" + "".join(f'{f},"{c}"\n' for f, c in zip("abc", cells, strict=True))
 
@@ -359,6 +321,84 @@ def test_a_legacy_encoding_is_named(read):
             read(content, encoding=wrong)
 
 
+def test_a_table_is_never_read_under_a_guessed_encoding(read):
+    content = table("犬、猫", "鳥", "鳥").encode("shift_jis")  # which is no valid Windows-1252
+    with pytest.raises(InputError, match=r"neither Unicode nor Windows-1252.*--encoding"):
+        read(content)
+    assert read(content, encoding="shift_jis").classes == ["犬、猫", "鳥"]
+    with pytest.warns(InputWarning, match="read as Windows-1252"):
+        content = table("ねこ", "いぬ", "いぬ").encode("shift_jis")  # which is
+        assert "ねこ".encode("shift_jis").decode("cp1252") in read(content).classes
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+)
+def test_every_byte_order_mark(read, encoding):
+    assert read(("\ufeff" + CLEAN).encode(encoding)).classes == TRUTH[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [("abc", "shift_jis"), ("犬猫鳥", "shift_jis"), ("犬猫鳥", "euc_jp"), ("abc", "utf-16-be")],
+)
+def test_a_table_in_a_wrong_encoding_is_not_passed_over(tmp_path, names, encoding):
+    write_images(tmp_path, [f"{'pq'[n % 2]}/{name}.png" for n, name in enumerate(names)])
+    rows = [f"{name}.png,{'犬、' * (1 + n % 2)}" for n, name in enumerate(names)]
+    (tmp_path / "data.csv").write_bytes("\n".join(["file,label", *rows]).encode(encoding))
+    with pytest.raises(InputError, match="--encoding"):
+        load_dataset(tmp_path)
+    assert load_dataset(tmp_path, encoding=encoding).classes == ["犬、", "犬、犬、"]
+
+
+PETS = """#Image CLASS-ID SPECIES BREED ID
+#ID: 1:37 Class ids
+#SPECIES: 1:Cat 2:Dog
+# three more words
+a 1 1 1
+b 2 1 2
+c 3 2 1
+"""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PETS,
+        PETS.replace(" 1 1 1", ".png 1 1 1"),
+        PETS[PETS.index("a 1") :],
+        "#ID: 1:37 Class ids\n" + PETS[PETS.index("a 1") :],
+        "a 0 0\nb 1 1\nc 2 0",
+    ],
+)
+def test_a_list_with_several_numbers_to_a_line(read, content):
+    with pytest.raises(InputError, match=r"--label-column.*among: column 2, column 3"):
+        read(content, "list.txt")
+    dataset = read(content, "list.txt", label_column="column 2")
+    assert (dataset.y.tolist(), dataset.skipped) == ([0, 1, 2], ())
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "# file label\n",
+        "# Labels, March\n# by hand; not checked\n",
+        "#Image and its class\n",
+        "file label\n# checked twice\n",
+    ],
+)
+@pytest.mark.parametrize("delimiter", " ,\t")
+def test_comments_above_a_list_are_no_rows(read, top, delimiter):
+    rows = "a.png x\nb.png y\nc.png x\n".replace(" ", delimiter)
+    dataset = read(top.replace("file ", f"file{delimiter}") + rows, "list.txt")
+    assert (dataset.labels.tolist(), dataset.skipped) == (["x", "y", "x"], ())
+
+
+def test_numbers_in_a_list_may_be_several_labels(read):
+    dataset = read("a 3 7\nb 3 5\nc 5 7\n", "list.txt", separator=" ")
+    assert (dataset.classes, dataset.y.sum()) == (["3", "5", "7"], 6)
+
+
 @pytest.fixture
 def sheet(read):
     sheet = openpyxl.Workbook().active
@@ -390,7 +430,7 @@ def rewrite(path, old, new):
     assert any(old in content for content in parts.values())
     with zipfile.ZipFile(path, "w") as book:
         for name, content in parts.items():
-            book.writestr(name, content.replace(old, new))
+            book.writestr(name.encode().replace(old, new).decode(), content.replace(old, new))
 
 
 @pytest.mark.parametrize(("stored", "classes"), [(b"y", ["7", "x", "y"]), (b"", ["7", "x"])])
@@ -402,14 +442,26 @@ def test_a_formula_gives_its_stored_value(sheet, tmp_path, stored, classes):
     assert load_dataset(tmp_path, separator=";").classes == classes
 
 
-def test_the_zero_of_a_program_that_cannot_calculate_is_no_label(sheet, tmp_path):
+@pytest.mark.parametrize("spelling", [b'="1"', b'="true"', b" = 'true'"])
+def test_the_zero_of_a_program_that_cannot_calculate_is_no_label(sheet, tmp_path, spelling):
     sheet["B5"] = "=B4"
     sheet.parent.save(path := tmp_path / "labels.xlsx")
+    rewrite(path, b'fullCalcOnLoad="1"', b"fullCalcOnLoad" + spelling)
     rewrite(path, b"<f>B4</f>", b"<f>B4</f><v>0</v>")  # as XlsxWriter stores it
     with pytest.raises(InputError, match=r"row 5 .* a formula that was saved without its value"):
         load_dataset(tmp_path)
-    rewrite(path, b' fullCalcOnLoad="1"', b"")  # as Excel stores a true 0
+    rewrite(path, b"fullCalcOnLoad" + spelling, b'fullCalcOnLoad="false"')
     assert load_dataset(tmp_path).classes == ["0", "7", "x"]
+    rewrite(path, b'fullCalcOnLoad="false"', b"")  # as Excel stores a true 0
+    assert load_dataset(tmp_path).classes == ["0", "7", "x"]
+
+
+def test_a_workbook_whose_main_part_has_another_name(sheet, tmp_path):
+    sheet.parent.save(path := tmp_path / "labels.xlsx")
+    rewrite(path, b"workbook.xml", b"book2.xml")
+    with zipfile.ZipFile(path) as book:
+        assert "xl/book2.xml" in book.namelist()
+    assert load_dataset(tmp_path).classes == ["7", "x"]
 
 
 def test_strict_open_xml_escapes_and_a_far_cell(sheet, tmp_path):

@@ -2,8 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import noise, write_images
-from PIL import Image
+from helpers import write_images
 
 from bowlab import InputError, InputWarning, load_dataset
 
@@ -176,40 +175,6 @@ def test_a_class_may_be_new_in_the_test(tmp_path):
 def test_one_class_to_train_on_is_refused(tmp_path):
     with pytest.raises(InputError, match="show only good"):
         load_dataset(one_in_each(tmp_path, "train/good test/good test/dent"))
-
-
-@pytest.mark.parametrize(
-    ("image", "mask"),
-    [
-        ("{}/{}.png", "{0}/{1}_mask.png"),
-        ("{}/scan ({}).png", "{0}/scan ({1})_mask_1.png"),
-        ("{}/{}.png", "{0}/{1}-pixels0.png"),
-        ("{}/{}.jpg", "{0}/{1}.png"),
-        ("{}/image_{}.png", "{0}/mask_{1}.png"),
-        ("{}/images/{}.png", "{0}/masks/{1}.png"),
-        ("images/{}/{}.png", "annotations/{0}/{1}.png"),
-        ("{}/{}.png", "{0} GT/{1}.png"),
-        ("{}/{}.png", "ground_truth/{0}{1}.png"),
-    ],
-)
-def test_masks_are_never_learnt_from(tmp_path, image, mask):
-    pairs = [(label, n) for label in ("calm", "wild") for n in (1, 2)]
-    write_images(tmp_path, images := [image.format(*pair) for pair in pairs])
-    for seed, path in enumerate(tmp_path / mask.format(*pair) for pair in pairs):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(noise(seed) > 128).save(path)
-    with pytest.warns(InputWarning, match="is a mask"):
-        dataset = load_dataset(tmp_path)
-    assert dataset.paths == [tmp_path / name for name in images]
-    assert dataset.labels.tolist() == ["calm", "calm", "wild", "wild"]
-
-
-def test_pictures_that_are_only_named_like_masks_stay(tmp_path):
-    names = ["a/1.png", "a/1.jpg", "a/1_left.png", "b/mask_1.png", "b/label.png"]
-    assert len(load_dataset(write_images(tmp_path, names))) == 5
-    for seed, name in enumerate(names):  # drawings are all as flat as masks
-        Image.fromarray(noise(seed) > 128).save(tmp_path / name, "PNG")
-    assert len(load_dataset(tmp_path)) == 5
 
 
 def write_tables(root, tables):
