@@ -1,6 +1,5 @@
 """One run of one notebook: its parameters, datasets, notes, figures and tables."""
 
-import hashlib
 import json
 import os
 import platform
@@ -29,7 +28,7 @@ from bowlab.reading.dataset import Dataset
 from bowlab.study import inputs
 from bowlab.study.folders import FORMAT_VERSION, STAGING, write_folder
 from bowlab.study.kernel_log import KernelLog, kernel_log
-from bowlab.study.notebook_file import NotebookFile, running_notebook
+from bowlab.study.notebook_file import NotebookFile
 from bowlab.study.origins import Origin, origin_of, provenance
 from bowlab.study.parameters import (
     OF_SIFT,
@@ -37,10 +36,10 @@ from bowlab.study.parameters import (
     check_out,
     check_values,
     lists_of_one,
-    only_sets,
     refuse_sift_settings,
     shipped_defaults,
 )
+from bowlab.study.saving import RESTART, code_hash, may_save, notebook_of, question_of
 from bowlab.study.settings import check_spelling, plain_values, settings_among, state_of
 from bowlab.study.showing import show, show_picture
 from bowlab.study.style import STYLE, Look, figure_files
@@ -55,7 +54,6 @@ from bowlab.study.typesetting import (
 
 Item = TypeVar("Item")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pillow", "pandas", "matplotlib")
-_RESTART = '"Restart Kernel and Run All Cells"'
 _SECONDS_BETWEEN_PROGRESS = 5
 _show_other_warning = warnings.showwarning
 
@@ -305,16 +303,21 @@ class Study:
         InputError
             If a parameter is misspelt, or has changed since the Study was made.
         """
-        notebook = None
+        question = code = None
         if self._kernel:
-            notebook = _notebook_of(self._kernel)
-            if not _may_save(self._kernel, notebook):
+            notebook = notebook_of(self._kernel)
+            if not may_save(self._kernel, notebook):
                 return
             self._close_parameters(self._kernel, notebook)
+            question = question_of(self._kernel, notebook, self._name)
+            code = code_hash(self._kernel, self._parameters)
 
         contents = {**self._files, "results.csv": to_csv(results)}
         made_by, made_from = provenance(self._origins, contents)
-        record = self._record(notebook, results) | {"made_by": made_by, "made_from": made_from}
+        record = self._record(results, question, code) | {
+            "made_by": made_by,
+            "made_from": made_from,
+        }
         contents["run.json"] = f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode()
         contents |= files or {}
         if staging := os.environ.get(STAGING):  # there it waits for the executed notebook
@@ -334,7 +337,7 @@ class Study:
 
     def _check_notebook(self, kernel: KernelLog, named: Mapping[str, object] | None) -> None:
         """Refuse misspelt parameters before the work, and take the name of a copy's file."""
-        notebook = _notebook_of(kernel)
+        notebook = notebook_of(kernel)
         if notebook and self._defaults:
             self._name = notebook.name
         saved = notebook.sources if notebook else []
@@ -393,7 +396,7 @@ class Study:
                 raise InputError(
                     f"Nothing was saved, because the parameter `{name}` changed after the Study "
                     "was made. Set it only above the Study, or only below it if it is no "
-                    f"parameter. Then choose {_RESTART}."
+                    f"parameter. Then choose {RESTART}."
                 )
         ran = [execution.source for execution in kernel.executions]
         saved = notebook.sources if notebook else []
@@ -404,7 +407,9 @@ class Study:
             if name not in self._parameters and name not in self._known_names
         }
 
-    def _record(self, notebook: NotebookFile | None, results: pd.DataFrame) -> dict[str, object]:
+    def _record(
+        self, results: pd.DataFrame, question: str | None, code: str | None
+    ) -> dict[str, object]:
         versions = {"bowlab": bowlab.__version__, "python": platform.python_version()}
         versions |= {library: version(library) for library in _LIBRARIES}
         versions["opencv"] = cv2.__version__
@@ -414,64 +419,19 @@ class Study:
         return {
             "format_version": FORMAT_VERSION,
             "notebook": self._name,
-            "question": self._question(notebook) if notebook else None,
+            "question": question,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "parameters": self._recorded | self._overruled,
             "methods": [str(method) for method in methods if method],
             "versions": versions,
             "machine": machine,
             "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
-            "code": _code_hash(self._kernel, self._parameters) if self._kernel else None,
+            "code": code,
             "datasets": self._datasets,
             "captions": self._captions,
             "notes": self._notes,
             "facts": self._facts,
         }
-
-    def _question(self, notebook: NotebookFile) -> str | None:
-        """The notebook's title, unless that may be the original's in a copy that is not saved."""
-        is_open = self._kernel is not None and not self._kernel.is_batch
-        original = notebook.original() if is_open else None
-        if original is None:
-            return notebook.title
-        print(
-            f"The file {notebook.path.name} still has the title of {original}, so a report will "
-            f'call this run "{self._name}". To show your own question, retitle and save the '
-            f"notebook, and choose {_RESTART}."
-        )
-        return None
-
-
-def _notebook_of(kernel: KernelLog) -> NotebookFile | None:
-    """A notebook that calls papermill hands its own path on to a kernel that runs another."""
-    notebook = running_notebook()
-    if notebook and kernel.is_batch and kernel.executions[-1].source not in notebook.sources:
-        return None
-    return notebook
-
-
-def _may_save(kernel: KernelLog, notebook: NotebookFile | None) -> bool:
-    """Whether the kernel made a single pass. If not, say how to save, or fail a batch run."""
-    reason = kernel.second_try(notebook.sources if notebook else [])
-    if not reason and notebook and notebook.was_renamed(kernel.running_cell_id):
-        reason = "this notebook was renamed after its kernel started"
-    if not reason:
-        return True
-    if kernel.is_batch:
-        raise InputError(f"Nothing was saved, because {reason}. Mend or delete that cell.")
-    print(f"Not saved, because {reason}. To save, choose {_RESTART}; finished work is cached.")
-    return False
-
-
-def _code_hash(kernel: KernelLog, parameters: Mapping[str, object]) -> str:
-    """A hash of the code that ran, less what the record holds as parameters, so that seeds pool."""
-    statements = [
-        statement
-        for execution in kernel.executions
-        for statement in execution.statements
-        if not only_sets(statement, parameters) and not re.match(r"\w+ = Study\(", statement)
-    ]
-    return hashlib.sha256("\n".join(statements).encode()).hexdigest()[:16]
 
 
 def _check_file_name(name: object) -> None:

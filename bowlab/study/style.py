@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import matplotlib as mpl
 from cycler import cycler
@@ -41,6 +41,14 @@ _NO_DATES: dict[str, dict[str, None]] = {
     "svg": {"Date": None},
     "png": {},
 }
+
+
+class Series(TypedDict):
+    """Matplotlib's keywords for the colour, the marker and the marker's filling."""
+
+    color: str
+    marker: str
+    mfc: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +133,7 @@ class Look:
             return text
         return re.sub("|".join(patterns), lambda match: self.names[match[0]], text)
 
-    def series(self, index: int) -> dict[str, Any]:
+    def series(self, index: int) -> Series:
         """Return a colour and a marker that also differ from those of other series in print.
 
         Parameters
@@ -147,7 +155,7 @@ class Look:
         return GREYS if self.greyscale else COLOURS
 
     @property
-    def _rc(self) -> dict[Any, Any]:
+    def _rc(self) -> dict[Any, Any]:  # matplotlib's own type for its settings differs by release
         return {
             "font.family": [*filter(None, [self.font]), "sans-serif"],  # for what the first lacks
             "font.size": self.font_size,

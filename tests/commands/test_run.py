@@ -13,6 +13,7 @@ import pytest
 from helpers import ROOT, bowlab_process, notebook_path, run_record
 from PIL import Image
 
+from bowlab import InputError
 from bowlab.commands import run
 from bowlab.commands.notebooks import plan_jobs
 from bowlab.commands.parameter_files import parse_value
@@ -111,7 +112,6 @@ def test_notebooks_are_committed_clean(name):
         (["-p", "datasets", "[imageclef2012]"], "imageclef.org"),
         (["-f", "absent.yaml"], "absent.yaml"),
         (["-p", "descriptor", "sift", "-p", "step", "4"], "together with SIFT's step"),
-        (["-p", "n_train", "5,10"], "square brackets"),
         (["-p", "n_dictionaries", "1000000"], "stops at 1,000"),
     ],
 )
@@ -139,6 +139,25 @@ def test_bad_requests_are_refused_before_computing(cli, tmp_path, arguments, mes
 def test_a_single_value_needs_no_brackets(name, typed, expected):
     (job,) = plan_jobs(["cross_dataset"], "demo", {name: parse_value(typed)})
     assert job.overrides == {name: expected}
+
+
+@pytest.mark.parametrize(
+    ("refused", "advice", "advised"),
+    [
+        ({"n_train": "5,10"}, r'as in "\[5,10\]"', {"n_train": "[5,10]"}),
+        ({"datasets": "2024"}, "as in \"'2024'\"", {"datasets": "'2024'"}),
+        ({"descriptor": "sift", "step": "4"}, "Leave one out", {"descriptor": "sift"}),
+        ({"n_words": "5000"}, "raise random_points", {"n_words": "5000", "random_points": "5000"}),
+    ],
+)
+def test_the_advice_of_a_refusal_works(refused, advice, advised):
+    def plan(typed):
+        given = {name: parse_value(text) for name, text in typed.items()}
+        return plan_jobs(["ensemble_fusion", "cross_dataset"], "demo", given)
+
+    with pytest.raises(InputError, match=advice):
+        plan(refused)
+    assert set(advised) == {name for job in plan(advised) for name in job.overrides}
 
 
 def write_notebook(path, *cells, title="A question"):

@@ -494,7 +494,7 @@ def test_the_methods_name_what_made_the_rows_and_no_bypassed_parameter(tmp_path)
     study.table("cross_dataset", cross_dataset.table(rows), "")
     study.finish(rows)
     methods = Report(tmp_path).methods
-    assert f"The method was: {method}." in methods and "2 runs" in methods
+    assert f"The method was: {method}." in methods and "number of runs was 2" in methods
     assert not re.search("SVM|C = 1|step of 6|step = 6", methods)
 
 
@@ -516,8 +516,8 @@ def test_an_evaluation_is_a_result_with_its_recipe_and_training_size(tmp_path):
     assert [number.text for number in page(class_="estimate")] == ["90.0%", "0.95"]
     assert "(95% interval 85.0% to 93.1%)" in words(page.li)
     assert words(page.h3.find_next("p")) == (
-        "The model <b>.bowlab was tested on 2,000 images from parts. The model has the recipe "
-        "<b>vlad. It was trained on 1,234 images."
+        "The model “<b>.bowlab” was tested on 2,000 images from “parts”. The model has the recipe "
+        "<b>vlad. The model was trained on 1,234 images. It pools by VLAD."
     )
     assert "trained on 1,234 images. It pools by VLAD." in report.methods
 

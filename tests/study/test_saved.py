@@ -127,6 +127,6 @@ def test_an_evaluation_of_version_3_is_shown_as_a_result():
         Report(ROOT / "tests/fixtures/results-0.3.0/evaluate").answers, "html.parser"
     )
     said = " ".join(answer.text.split())
-    assert "tiles.bowlab was tested on 40 images from new" in said
+    assert "“tiles.bowlab” was tested on 40 images from “new”" in said
     assert "is 85.0% (95% interval 70.9% to 92.9%)" in said
     assert "did not record the model's recipe" in said
