@@ -20,6 +20,7 @@ from bowlab.commands.parameter_files import parse_value
 from bowlab.commands.run import how_many_at_once
 from bowlab.core.shipped import short_name
 from bowlab.study import Look, Report
+from bowlab.study.style import figure_files
 
 NOTEBOOKS = [short_name(path) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
 COLUMNS = {
@@ -273,14 +274,16 @@ def test_a_report_holds_every_notebook(demo, cli, tmp_path):
 @pytest.mark.parametrize(
     "name", [*COLUMNS, "codebook_diversity", "dictionary_transfer", "encodings"]
 )
-def test_our_experiments_can_be_redrawn(demo, name):
+def test_our_experiments_can_be_redrawn(demo, name, monkeypatch):
+    only_png = partial(figure_files, suffixes=["png"], dpi=20)  # the others would take the time
+    monkeypatch.setattr("bowlab.study.report.figure_files", only_png)
     record = run_record(demo / name)
     assert record["made_by"].keys() == record["made_from"].keys() == record["captions"].keys()
     assert not list((demo / name).glob("data"))
     files = Report(demo / name, Look(width=3.4)).files
     for saved in (demo / name).glob("figures/*.png"):
         narrow = Image.open(io.BytesIO(files[f"figures/{saved.name}"]))
-        assert narrow.width == 3.4 * 200 < Image.open(saved).width
+        assert narrow.width / 20 == 3.4 < Image.open(saved).width / 200
 
 
 def test_a_retitled_copy_under_plain_papermill(tmp_path):

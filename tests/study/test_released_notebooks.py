@@ -33,7 +33,7 @@ TINY = {
     "training_sizes": [20, 30],
     "source_counts": [2],
     "sigmas": [60],
-    "results": str(ROOT / "tests/fixtures/results-0.3.0/evaluate"),
+    "results": str(ROOT / "tests/fixtures/results-0.3.0/pooling"),
 }
 TWO_DATASETS = {"datasets": ["demo-objects", "demo-textures"]}
 EXCEPTIONS = {
