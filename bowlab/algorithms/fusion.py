@@ -87,7 +87,7 @@ def fuse(scores: ArrayLike, rule: Rule, decisions: ArrayLike | None = None) -> D
     [[0.5]]
     """
     function = as_rule(rule)
-    values = _as_member_scores("scores", scores)
+    values = _as_member_scores("scores", scores).copy()  # which a rule is free to change
     if _takes_decisions(function):
         if decisions is None or np.shape(decisions) != values.shape:
             raise InputError(
@@ -104,11 +104,10 @@ def fuse(scores: ArrayLike, rule: Rule, decisions: ArrayLike | None = None) -> D
 
 
 def _as_member_scores(name: str, scores: ArrayLike) -> Doubles:
-    """A checked copy, which a rule is free to change."""
-    values = np.array(scores, float)
+    values = np.asarray(scores, float)
     if values.ndim != 3 or not len(values):
         raise InputError(f"{name} must be shaped (members, n, classes), not {values.shape}.")
-    if not ((values >= 0) & (values <= 1)).all():
+    if not (values.min(initial=0) >= 0 and values.max(initial=1) <= 1):  # NaN fails both
         raise InputError(f"{name} must lie in 0 to 1. Calibrate margins before fusing them.")
     return values
 

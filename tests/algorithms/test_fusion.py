@@ -33,6 +33,7 @@ def test_rules_by_name_and_by_function(scores):
     [
         (lambda: fuse(np.zeros((2, 1, 1)), "dsc_majority"), "dsc_majority needs decisions"),
         (lambda: fuse(np.full((2, 1, 1), 3), "mean"), "^scores must lie in 0 to 1"),
+        (lambda: fuse([[[0.5, np.nan]]], "mean"), "^scores must lie in 0 to 1"),
         (lambda: fuse(np.zeros((2, 1)), "mean"), "^scores must be shaped"),
         (lambda: fuse(np.zeros((2, 1, 1)), "dsc-mean"), "^rule .* Did you mean 'dsc_mean'"),
         (lambda: Fusion().fit(np.zeros((2, 1)), [[0], [1]]), "^held_out must be shaped"),
