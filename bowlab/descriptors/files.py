@@ -18,8 +18,8 @@ from bowlab.core.parallel import chunks
 from bowlab.core.parts import label
 from bowlab.descriptors.formats import read_descriptors
 from bowlab.reading.images import IMAGE_SUFFIXES
-from bowlab.reading.layouts import visible_files
 from bowlab.reading.survey import content_key
+from bowlab.reading.walking import visible_files
 
 _TABLES_AND_NOTES = (".csv", ".tsv", ".xlsx", ".md", ".json", ".db")
 
