@@ -40,14 +40,22 @@ class ImageFinder:
         own leading folders are dropped one by one, since it may be a path on another machine.
         """
         parts = [part for part in cell.replace("\\", "/").split("/") if part not in ("", ".")]
-        attempts = [("/".join(parts), True), ("/".join(parts), False)]
-        attempts += [("/".join(parts[start:]), True) for start in range(1, len(parts))]
-        for text, is_whole in attempts:
-            if matches := self._by_ending.get((text.casefold(), is_whole)):
-                matches = [match for match in matches if match[1] not in self.masks] or matches
-                same_case = [path for spelling, path in matches if spelling == text]
-                return same_case or [path for _, path in matches]
-        return []
+        path = "/".join(parts)
+        found = self._with_ending(path, is_whole=True) or self._with_ending(path, is_whole=False)
+        while not found and "/" in path:
+            path = path.partition("/")[2]
+            found = self._with_ending(path, is_whole=True)
+        return found
+
+    def _with_ending(self, ending: str, is_whole: bool) -> list[Path]:
+        """Return the files whose path ends so, preferring images to masks, and then exact case."""
+        matches = self._by_ending.get((ending.casefold(), is_whole))
+        if not matches:
+            return []
+        if len(matches) > 1:
+            matches = [match for match in matches if match[1] not in self.masks] or matches
+            matches = [match for match in matches if match[0] == ending] or matches
+        return [path for _spelling, path in matches]
 
     def without_masks(self, cells: list[str]) -> list[str]:
         """Return `cells` without those that name a mask."""

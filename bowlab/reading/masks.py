@@ -15,7 +15,7 @@ from bowlab.core.errors import listing, warn
 from bowlab.reading.left_out import LeftOut, Reason
 from bowlab.reading.looks import Look, looks_of
 from bowlab.reading.names import is_container, words
-from bowlab.reading.walking import only_images, visible_files
+from bowlab.reading.walking import in_natural_order, only_images, visible_files
 
 # These patterns apply to the `words` of a name. A technical term seldom names anything but masks.
 _TECHNICAL = r"gt|ground ?truths?|seg|segmentations?|anno(tations?)?"
@@ -71,7 +71,7 @@ def separate_masks(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     Doubtful files count as images: searching or classifying a mask costs nothing but time.
     """
     masks = find_masks(root, files).certain
-    return [path for path in files if path not in masks], [path for path in files if path in masks]
+    return [path for path in files if path not in masks], in_natural_order(masks)
 
 
 def warn_of_masks(masks: Sequence[Path]) -> None:
@@ -86,6 +86,8 @@ def find_masks(root: Path, images: Sequence[Path]) -> Masks:
     folder_of = {path: path.parts[len(root.parts) : -1] for path in images}
     suspects = _suspect_folders(folder_of)
     suspects += _suspect_files(_without(suspects, folder_of))
+    if not suspects:
+        return Masks()
     others = _without(suspects, folder_of)
     others_in: dict[_Folder, list[Path]] = defaultdict(list)
     for path, folder in others.items():
@@ -175,12 +177,13 @@ def _suspect_files(folder_of: _FolderOf) -> list[_Suspects]:
     n_with_stem = Counter((folder, path.stem) for path, folder in folder_of.items())
     named_alike: dict[tuple[str, str, str], list[Path]] = defaultdict(list)
     for path, folder in folder_of.items():
-        parts = _STEM_AND_ENDING.fullmatch(path.stem)
+        stem = path.stem
+        parts = _STEM_AND_ENDING.fullmatch(stem)
         if parts and (folder, parts[1]) in n_with_stem:  # 1_mask.png or 1_left.png beside 1.png
             named_alike[_without_digits(parts[2]), "", path.suffix].append(path)
-        elif term := _MASK_TERM.search(words(path.stem)):  # mask_1.png
+        elif term := _MASK_TERM.search(words(stem)):  # mask_1.png
             named_alike["", term[0], path.suffix].append(path)
-        elif n_with_stem[folder, path.stem] > 1:  # 1.png beside 1.jpg
+        elif n_with_stem[folder, stem] > 1:  # 1.png beside 1.jpg
             named_alike["", "", path.suffix].append(path)
 
     found = []
@@ -205,6 +208,8 @@ def _without_digits(name: str) -> str:
 
 
 def _without(suspects: list[_Suspects], folder_of: _FolderOf) -> _FolderOf:
+    if not suspects:
+        return folder_of
     suspected = {path for group in suspects for path in group.paths}
     return {path: folder for path, folder in folder_of.items() if path not in suspected}
 

@@ -21,13 +21,18 @@ SIDE = re.compile(rf"\b({'|'.join(SIDES)})(?:val)?(?: ?(?:set|data|images|\d+))?
 _CONTAINER = re.compile(r"(jpeg ?)?images|imgs?|unlabell?ed")
 _PART = re.compile(r"(.* )?(part|fold|batch|chunk|shard|split|(sub)?set|images|disk) (\d+|[a-z])")
 
+_SPACES = re.compile(r"[^\S\n]+")
+_INNER_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_NUMBER = re.compile(r"([0-9]+)")
+
 
 def plain(text: str) -> str:
     """Give one spelling to texts that look the same, by composing accents and unifying spaces.
 
     macOS stores an accented letter as two characters, and spreadsheets hold no-break spaces.
     """
-    return re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFC", text)).strip()
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", text)).strip()
 
 
 def words(name: str) -> str:
@@ -36,8 +41,8 @@ def words(name: str) -> str:
     >>> words("PatientID"), words("patient_id"), words("part2")
     ('patient id', 'patient id', 'part 2')
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"\d+|[^\W\d_]+", spaced.lower()))
+    spaced = _INNER_CAPITAL.sub(" ", name)
+    return " ".join(_WORD.findall(spaced.lower()))
 
 
 def natural(text: str) -> tuple[list[str | int], str]:
@@ -46,8 +51,9 @@ def natural(text: str) -> tuple[list[str | int], str]:
     >>> sorted(["im10", "im2"], key=natural)
     ['im2', 'im10']
     """
-    parts = re.split(r"([0-9]+)", unicodedata.normalize("NFC", text))  # numbers at the odd indices
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
+    parts = list[str | int](_NUMBER.split(unicodedata.normalize("NFC", text)))
+    parts[1::2] = map(int, parts[1::2])  # `split` puts the numbers at the odd indices
+    return parts, text
 
 
 def side_of(name: str) -> str | None:

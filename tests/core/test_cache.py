@@ -9,10 +9,19 @@ from helpers import noise, write_images
 from PIL import Image
 
 import bowlab
-from bowlab.codebooks import bags as bags_module
 from bowlab.core.cache import cached, entry_files, running_job
 
-CODEBOOK = bowlab.Codebook(noise(0, (8, 128)) / 3)
+
+class PlainSIFT(bowlab.DenseSIFT):
+    """Overriding `describe` turns off any faster route, so that every image passes through it."""
+
+    cache_key = "sift"
+
+    def describe(self, image):
+        return super().describe(image)
+
+
+CODEBOOK = bowlab.Codebook(noise(0, (8, 128)) / 3, PlainSIFT())
 
 
 @pytest.fixture
@@ -21,35 +30,35 @@ def paths(tmp_path, empty_cache):
 
 
 @pytest.fixture
-def encoded(monkeypatch):
-    """The size of each chunk that was really computed."""
-    sizes, encode_chunk = [], bags_module._encode_chunk
+def described(monkeypatch):
+    """Holds each image that was really described."""
+    images, describe = [], bowlab.DenseSIFT.describe
 
-    def counting(images, *rest):
-        sizes.append(len(images))
-        return encode_chunk(images, *rest)
+    def counting(self, image):
+        images.append(image)
+        return describe(self, image)
 
-    monkeypatch.setattr(bags_module, "_encode_chunk", counting)
-    return sizes
+    monkeypatch.setattr(bowlab.DenseSIFT, "describe", counting)
+    return images
 
 
 def bags(paths, codebook=CODEBOOK, **settings):
     return bowlab.encode_images(paths, [codebook], **settings)[0]
 
 
-def test_only_what_changed_is_recomputed(paths, encoded):
+def test_only_what_changed_is_recomputed(paths, described):
     first = bags(paths)
     assert np.array_equal(bags(paths), first)
-    assert sum(encoded) == 150
+    assert len(described) == 150
 
     before = paths[-1].stat()
     Image.fromarray(noise(999)).save(paths[-1])
     os.utime(paths[-1], ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` would
     assert (bags(paths) != first).any(axis=1).nonzero()[0].tolist() == [149]
-    assert encoded[3:] == [1]
+    assert len(described) == 151
 
 
-def test_a_bag_is_kept_whichever_images_came_with_it(paths, encoded):
+def test_a_bag_is_kept_whichever_images_came_with_it(paths, described):
     first = bags(paths[1:])
     before = set(entry_files())
     assert np.array_equal(bags(paths)[1:], first)
@@ -57,11 +66,11 @@ def test_a_bag_is_kept_whichever_images_came_with_it(paths, encoded):
     assert len(np.load(new)["bags"]) == 1
     order = [149, 3, 70, 3]
     assert np.array_equal(bags([paths[i] for i in order]), first[np.subtract(order, 1)])
-    assert encoded == [64, 64, 21, 1]
+    assert len(described) == 150
 
 
 def test_codebooks_that_know_different_images(paths, monkeypatch):
-    books = [CODEBOOK, bowlab.Codebook(noise(1, (5, 128)) / 3)]
+    books = [CODEBOOK, bowlab.Codebook(noise(1, (5, 128)) / 3, CODEBOOK.descriptor)]
     bags(paths[:100], books[0]), bags(paths[30::2], books[1])
     found = bowlab.encode_images(paths, books)
     monkeypatch.setenv("BOWLAB_CACHE_GB", "0")
@@ -82,15 +91,16 @@ def test_every_setting_is_in_the_key(paths):
     assert len({result.tobytes() for result in results}) == 7
 
 
-def test_damaged_entries_are_recomputed(paths, encoded):
+def test_damaged_entries_are_recomputed(paths, described):
     first = bags(paths)
-    cut, flipped, _ = entry_files("bags")
+    cut, flipped, sound = entry_files("bags")
+    n_in_the_sound_one = len(np.load(sound)["bags"])
     cut.write_bytes(cut.read_bytes()[:300])
     content = bytearray(flipped.read_bytes())
     content[300] ^= 1
     flipped.write_bytes(content)
     assert np.array_equal(bags(paths), first)
-    assert len(encoded) == 3 + 2
+    assert len(described) == 2 * 150 - n_in_the_sound_one
 
 
 def test_a_full_disk_costs_only_the_cache(paths, monkeypatch, empty_cache):
@@ -105,13 +115,13 @@ def test_a_full_disk_costs_only_the_cache(paths, monkeypatch, empty_cache):
     assert np.array_equal(uncached, bags(paths))
 
 
-def test_two_runs_at_once(paths, encoded):
+def test_two_runs_at_once(paths, described):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(bags, [paths, paths])
-    encoded.clear()
+    described.clear()
     assert np.array_equal(first, second)
     assert np.array_equal(first, bags(paths))
-    assert not encoded
+    assert not described
 
 
 def test_the_cache_command_touches_only_its_own_files(paths, cli, empty_cache):
@@ -158,12 +168,14 @@ def test_what_was_used_longest_ago_goes_first_of_any_kind(room_for_three, empty_
     assert download.exists()
 
 
-def test_what_a_running_job_has_used_stays(room_for_three):
+def test_what_a_running_job_has_used_stays(room_for_three, monkeypatch):
     use("0"), kept_after_a_minute()
     with running_job(), pytest.warns(bowlab.InputWarning, match="Raise BOWLAB_CACHE_GB"):
         assert [use(name) for name in "abcdabcd"] == [True] * 4 + [False] * 3 + [True]
-    assert kept_after_a_minute() == "abc"
-    assert [use("d"), use("d")] == [True, False]
+        monkeypatch.setenv("BOWLAB_CACHE_GB", "0.00046")
+        assert [use("d"), use("d")] == [True, False]
+    assert kept_after_a_minute() == "abcd"
+    assert [use("e"), use("e")] == [True, False]
 
 
 @pytest.mark.filterwarnings("ignore:Running jobs")
