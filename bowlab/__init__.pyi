@@ -1,6 +1,12 @@
 from .algorithms.assignment import nearest_words as nearest_words
 from .algorithms.fusion import Fusion as Fusion
 from .algorithms.fusion import fuse as fuse
+from .algorithms.matching.geometry import match_keypoints as match_keypoints
+from .algorithms.matching.geometry import verify_matches as verify_matches
+from .algorithms.matching.inverted_file import InvertedFile as InvertedFile
+from .algorithms.matching.keypoints import detect_keypoints as detect_keypoints
+from .algorithms.matching.overlap import compare_pixels as compare_pixels
+from .algorithms.matching.signatures import Vocabulary as Vocabulary
 from .algorithms.retrieval import retrieval_precision as retrieval_precision
 from .algorithms.thresholds import f_measure as f_measure
 from .algorithms.thresholds import optimize_thresholds as optimize_thresholds
@@ -29,8 +35,8 @@ from .models.diversity import plan_ensemble as plan_ensemble
 from .models.ensemble import CodebookEnsemble as CodebookEnsemble
 from .models.evaluation import evaluate as evaluate
 from .models.index import Index as Index
-from .models.linear import accuracies as accuracies
 from .models.linear import classify_splits as classify_splits
+from .models.measuring import accuracies as accuracies
 from .models.members import train_members as train_members
 from .models.recipes import RECIPES as RECIPES
 from .models.splits import draw_splits as draw_splits
@@ -42,7 +48,9 @@ from .models.trials import Trial as Trial
 from .models.trials import run_trials as run_trials
 from .reading.copies import group_copies as group_copies
 from .reading.dataset import Dataset as Dataset
+from .reading.duplicates import find_duplicates as find_duplicates
 from .reading.images import read_image as read_image
 from .reading.loading import load_dataset as load_dataset
+from .reading.views import default_vocabulary as default_vocabulary
 
 __version__: str

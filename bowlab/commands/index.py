@@ -1,12 +1,12 @@
 """`bowlab index`: make a folder's index, or bring it up to date."""
 
 from argparse import Namespace
-from typing import Any
 
-from bowlab.codebooks.codebook import words_key
+from bowlab.codebooks.codebook import Codebook, words_key
 from bowlab.core.errors import InputError
 from bowlab.core.files import scratch_beside
-from bowlab.models.index import Index
+from bowlab.descriptors.protocol import Descriptor
+from bowlab.models.index import Index, followed
 from bowlab.models.storage import load
 from bowlab.reading.unlabelled import images_in, readable
 from bowlab.study.inputs import named_descriptor
@@ -15,7 +15,7 @@ from bowlab.study.inputs import named_descriptor
 def main(options: Namespace) -> int:
     if not options.folder.is_dir():
         raise InputError(f"{options.folder} is not a folder.")
-    with scratch_beside(options.out) as trial:  # which also clears what a killed run left
+    with scratch_beside(followed(options.out)) as trial:  # which also clears what a killed run left
         trial.touch()  # an unwritable folder should fail now, not after the work
     descriptor = options.descriptor and named_descriptor(options.descriptor)
     if not options.out.exists():
@@ -33,7 +33,7 @@ def main(options: Namespace) -> int:
     return 0
 
 
-def _codebook(options: Namespace, descriptor: Any) -> Any:
+def _codebook(options: Namespace, descriptor: Descriptor | None) -> Codebook:
     if (source := options.words_from or options.folder).is_dir():
         images = readable(images_in([source]), options.skip_unreadable)
         return Index.learn_codebook(images, descriptor)

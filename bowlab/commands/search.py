@@ -7,44 +7,56 @@ from pathlib import Path
 
 import pandas as pd
 
-from bowlab.core.errors import InputError
-from bowlab.core.files import put_in_place, scratch_beside
+from bowlab.commands.sheet import Tile, check_sheet, write_sheet
 from bowlab.core.text import for_spreadsheet
 from bowlab.models.index import Index
 from bowlab.reading.unlabelled import images_in, readable
 from bowlab.study.inputs import named_descriptor
 
-MAX_PICTURES = 1100  # on a sheet: a hundred queries with ten hits each
+_HEADING = (
+    "Each query is on the left, and its hits follow by rank. A score is a likeness, which is 1 for "
+    "the same picture and near 0 for an unrelated one. "
+)
+_OF_MATCHES = (
+    "A match shows the same scene or object: its keypoints agree with the query's in the outlined "
+    "region. The other hits only look alike."
+)
+_OF_OLD_INDEX = "This index holds no keypoints, so no hit was verified. Index its folder again."
 
 
 def main(options: Namespace) -> int:
     descriptor = options.descriptor and named_descriptor(options.descriptor)
     index = Index.load(options.index, descriptor=descriptor)
-    queries = readable(images_in(options.images), options.skip_unreadable)
-    columns = 1 + min(options.top, len(index.files))
-    if options.sheet and options.sheet.suffix not in (".png", ".pdf", ".svg"):
-        raise InputError(f"--sheet must end in .png, .pdf or .svg, unlike {options.sheet}.")
-    if options.sheet and len(queries) * columns > MAX_PICTURES:
-        raise InputError(f"A sheet holds {MAX_PICTURES:,} pictures. Lower --top, or ask less.")
+    queries = readable(images_in(options.images, options.skip_unreadable), options.skip_unreadable)
+    if options.sheet:
+        n_pictures = len(queries) * (1 + min(options.top, len(index.files)))
+        check_sheet(options.sheet, n_pictures, "Lower --top, or give fewer queries.")
     hits = index.search(queries, options.top)
     if options.sheet:
-        _write_sheet(options.sheet, index, queries, hits, columns)
+        rows = [_tiles(index, path, hits[hits["query"] == n]) for n, path in enumerate(queries)]
+        explanation = _OF_OLD_INDEX if hits.match.isna().any() else _OF_MATCHES
+        write_sheet(options.sheet, _HEADING + explanation, rows)
+
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(hits.columns)
-    for query, rank, file, score in hits.itertuples(index=False):
-        writer.writerow([*map(for_spreadsheet, [str(queries[query]), rank, file]), f"{score:z.6f}"])
+    for query, rank, file, score, is_match in hits.itertuples(index=False):
+        match = "" if pd.isna(is_match) else str(is_match).lower()
+        query_name = for_spreadsheet(str(queries[query]))
+        writer.writerow([query_name, rank, for_spreadsheet(file), f"{score:z.6f}", match])
     return 0
 
 
-def _write_sheet(
-    path: Path, index: Index, queries: list[Path], hits: pd.DataFrame, columns: int
-) -> None:
-    from bowlab.study import pictures, save_figure  # matplotlib is slow to load
+def _tiles(index: Index, query: Path, hits: pd.DataFrame) -> list[Tile]:
+    """The query, outlined as in its best match, and then its hits."""
+    tiles, in_query = [], None
+    for _, rank, file, score, is_match in hits.fillna({"match": False}).itertuples(index=False):
+        outlines = index.outlines(query, file) if is_match else None
+        if outlines and in_query is None:
+            in_query = outlines[0]
+        remark = f"{rank}.  score {score:z.2f}{', match' if is_match else ''}"
+        tiles.append(Tile(index.path(file), file, remark, is_match, outlines and outlines[1]))
 
-    images, titles = [], []
-    for query, (_, own) in zip(queries, hits.groupby("query"), strict=True):
-        images += [query, *map(index.path, own.file)]
-        titles += [f"{query.name}\nquery", *map("{}\n{:z.2f}".format, own.file, own.score)]
-    with scratch_beside(path) as scratch:
-        save_figure(pictures.contact_sheet(images, titles, columns), scratch / path.name)
-        put_in_place(scratch / path.name, path)  # a picture of that name moves aside
+    n_matches = hits.match.sum()
+    found = {0: "no match", 1: "1 match"}.get(n_matches, f"{n_matches} matches")
+    remark = "query" if hits.match.isna().any() else f"query: {found}"
+    return [Tile(query, query.name, remark, n_matches > 0, in_query), *tiles]

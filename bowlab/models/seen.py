@@ -1,64 +1,106 @@
 """Which images a model was trained on, so that it is never measured on them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.groups import group_numbers
+from bowlab.algorithms.matching.inverted_file import InvertedFile
+from bowlab.algorithms.matching.perceptual_hash import is_among, perceptual_hash
+from bowlab.algorithms.matching.recognition import distinctive_keypoints, is_known
+from bowlab.algorithms.matching.signatures import Signatures, as_one_array, by_image
+from bowlab.core.cache import Entry
+from bowlab.core.parallel import chunks, run_tasks
+from bowlab.reading.copies import with_copies, with_progress
 from bowlab.reading.images import ImageLike
-from bowlab.reading.survey import MARK_SIDE, content_key, survey
+from bowlab.reading.survey import content_key, load_for_task, require_readable
+from bowlab.reading.views import THUMBNAIL, default_vocabulary, sight
 
-# As for copies, a cosine must also lead that with a stranger, since all retinas look alike.
-_ALIKE, _SURELY_ALIKE, _LEAD, _STRANGER = 0.7, 0.95, 0.5, 20
-_MIRROR = np.tile([1, -1], MARK_SIDE**2 // 2).astype(np.float32)  # what mirroring does to a mark
-_BLOCK = 2**22  # cosines held at once
+_AS_QUERY = THUMBNAIL._replace(as_query=True)
 
 
 class Seen(NamedTuple):
-    """For each image, a hash of its `by` ("pixels", "bytes" or "nothing"), and any mark."""
+    """What a model remembers of its training images. It holds no pixels.
+
+    Attributes
+    ----------
+    by : str
+        "keypoints" for a model of today. A file of format 3 knows its images by their "pixels", one
+        of format 2 by their "bytes", and one of format 1 by "nothing".
+    keys : ndarray
+        A hash of each image's pixels, or of its bytes.
+    signatures : list
+        For "keypoints", each image's distinctive keypoints.
+    perceptual_hashes : ndarray or None
+        For "pixels", a row for each image.
+    """
 
     by: str
     keys: NDArray[np.int64]
-    marks: NDArray[np.int8]
+    signatures: Sequence[Signatures] = ()
+    perceptual_hashes: NDArray[np.int8] | None = None
 
     @classmethod
     def nothing(cls) -> Self:
-        return cls("nothing", np.empty(0, np.int64), np.empty((0, 0), np.int8))
+        return cls("nothing", np.empty(0, np.int64))
 
     @classmethod
-    def of(cls, images: Sequence[ImageLike], groups: Any = None) -> Self:
-        facts = survey(images)
-        marks = np.frombuffer(b"".join(fact.mark for fact in facts), np.int8) - 2
-        keys = _shortened([fact.pixels for fact in facts])
-        return cls("pixels", keys, marks.reshape(-1, MARK_SIDE**2))
+    def of(cls, images: Sequence[ImageLike], groups: ArrayLike | None = None) -> Self:
+        """Remember these images. Their `groups`, if given, must already hold their copies."""
+        groups = group_numbers(with_copies(images) if groups is None else groups, len(images))
+        signatures = [sighting.signatures for sighting in sight(images, THUMBNAIL)]
+        inverted_file = InvertedFile(signatures, len(default_vocabulary()))
+        distinctive = [
+            distinctive_keypoints(image, signatures, inverted_file, groups)
+            for image in with_progress("Remembering images", range(len(images)))
+        ]
+        keys = _shortened([fact.pixels for fact in require_readable(images)])
+        return cls("keypoints", keys, distinctive)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {"keys": self.keys, "marks": self.marks}
+    def arrays(self) -> Entry:
+        """The arrays for a model's file."""
+        if self.perceptual_hashes is not None:
+            return {"keys": self.keys, "marks": self.perceptual_hashes}
+        signatures, counts = as_one_array(self.signatures)
+        return {"keys": self.keys, "signatures": signatures, "counts": counts}
 
     @classmethod
-    def from_arrays(cls, by: str, arrays: dict[str, NDArray[Any]]) -> Self:
-        return cls(by, arrays["keys"], arrays.get("marks", np.empty((0, 0), np.int8)))
+    def from_arrays(cls, by: str, arrays: Entry) -> Self:
+        if by == "keypoints":
+            return cls(by, arrays["keys"], by_image(arrays["signatures"], arrays["counts"]))
+        return cls(by, arrays["keys"], (), arrays["marks"] if by == "pixels" else None)
 
     def holds(self, images: Sequence[ImageLike]) -> NDArray[np.bool_]:
-        if self.by != "pixels":
-            return np.isin(_shortened(list(map(content_key, images))), self.keys)
-        new, known = self.of(images), _unit(self.marks)
-        found, size = np.isin(new.keys, self.keys), max(1, _BLOCK // len(known))
-        for start in range(0, len(images), size):
-            marks = _unit(new.marks[start : start + size])
-            cosines = np.maximum(marks @ known.T, marks * _MIRROR @ known.T)
-            best, rank = cosines.max(axis=1), min(_STRANGER, len(known) // 2 + 1)
-            usual = np.partition(cosines, -rank, axis=1)[:, -rank]
-            leads = (best > _ALIKE) & (best - usual > _LEAD * (1 - usual))
-            found[start : start + size] |= leads | (best > _SURELY_ALIKE)
+        """Whether each image is a training image, or a copy of one. A blank picture never is."""
+        facts = require_readable(images)
+        is_flat = np.array([fact.flat for fact in facts], bool)
+        if self.by in ("bytes", "nothing"):
+            return np.isin(_shortened(list(map(content_key, images))), self.keys) & ~is_flat
+        is_identical = np.isin(_shortened([fact.pixels for fact in facts]), self.keys)
+        if self.perceptual_hashes is not None:
+            return (is_identical | _have_known_hashes(images, self.perceptual_hashes)) & ~is_flat
+
+        inverted_file = InvertedFile(self.signatures, len(default_vocabulary()))
+        sightings = sight(images, _AS_QUERY)
+        found = is_identical & ~np.array([sighting.is_blank for sighting in sightings], bool)
+        for row in np.flatnonzero(~is_identical):
+            shape = THUMBNAIL.shape(facts[row].height, facts[row].width)
+            found[row] = is_known(sightings[row].signatures, shape, self.signatures, inverted_file)
         return found
+
+
+def _have_known_hashes(images: Sequence[ImageLike], known: NDArray[np.int8]) -> NDArray[np.bool_]:
+    tasks = [partial(_perceptual_hashes, images[chunk]) for chunk in chunks(len(images))]
+    found = [is_among(hashes, known) for hashes in run_tasks(tasks, "Checking images")]
+    return np.concatenate([np.empty(0, bool), *found])
+
+
+def _perceptual_hashes(images: Sequence[ImageLike]) -> NDArray[np.int8]:
+    return np.array([perceptual_hash(load_for_task(image, None)) for image in images])
 
 
 def _shortened(hashes: Sequence[str]) -> NDArray[np.int64]:
     return np.array([int(text[:15] or "0", 16) for text in hashes], np.int64)
-
-
-def _unit(marks: NDArray[Any]) -> NDArray[Any]:
-    """Every mark is divided by the most that one can measure, so a plain image matches none."""
-    return marks.astype(np.float32) / MARK_SIDE

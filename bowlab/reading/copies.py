@@ -1,32 +1,39 @@
 """Groups of copies, which must stay on one side of every split and fold."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from bowlab.algorithms.groups import group_numbers
-from bowlab.core.cache import Entry, cached, cached_tasks, digest
-from bowlab.core.parallel import chunks
+from bowlab.algorithms.groups import Groups, first_of_each_group, group_numbers, join_groups
+from bowlab.algorithms.matching.copies import Collection, find_copies
+from bowlab.algorithms.matching.ranking import MIN_INLIERS
+from bowlab.algorithms.matching.runs import find_runs
+from bowlab.core.cache import Entry, cached, digest
+from bowlab.core.parallel import progress_bar
+from bowlab.core.task import inside_task, single_threaded_libraries
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.images import ImageLike
-from bowlab.reading.likeness import SIDE, join_alike, joined
-from bowlab.reading.runs import look_of, runs_of
-from bowlab.reading.survey import load_for_task, require_readable
+from bowlab.reading.survey import require_readable
+from bowlab.reading.views import THUMBNAIL, default_vocabulary, picture_reader, sight
 
 
 def group_copies(dataset: Dataset) -> Dataset:
-    """The dataset, with each set of copies as one of its `groups`. Whatever splits it calls this.
+    """Return the dataset with each set of copies as one of its `groups`.
 
-    Copies are found by content, though resized, recompressed, re-exposed, slightly shifted or
-    mirrored; so are runs of neighbouring files, such as video frames. Given groups are joined,
-    never divided. Without groups or copies, `groups` stays None.
+    Whatever splits a dataset calls this first. Copies are found by their content, though they were
+    resized, recompressed, re-exposed, turned, mirrored or cropped. So are overlapping tiles, and
+    runs of neighbouring files such as video frames.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        Any groups that it has are joined, and never divided. If it has neither groups nor copies,
+        its `groups` stay None.
     """
     if dataset.groups_are_final:
         return dataset
@@ -34,34 +41,77 @@ def group_copies(dataset: Dataset) -> Dataset:
     return replace(dataset, groups=groups, groups_are_final=True)
 
 
-def with_copies(images: Sequence[ImageLike], groups: ArrayLike | None = None) -> Any:
-    """`groups`, joined wherever two hold copies. Runs are looked for within each folder."""
+def with_copies(images: Sequence[ImageLike], groups: ArrayLike | None = None) -> NDArray | None:
+    """Return `groups`, joined wherever two of them hold copies. This is where that is decided."""
     given = group_numbers(groups, len(images))
     pixels = [fact.pixels for fact in require_readable(images)]
     homes = ["" if isinstance(image, np.ndarray) else os.path.dirname(image) for image in images]
     folders = pd.factorize(np.array(homes))[0]
 
     def find(_: list[int]) -> list[Entry]:
-        thumbnails, looks = _glances(images, pixels)
-        found = joined(given, join_alike(thumbnails, np.unique(pixels, return_inverse=True)[1]))
-        return [{"groups": joined(found, runs_of(looks, folders, found))}]
+        with single_threaded_libraries():
+            return [{"groups": _find_groups(DistinctImages(images), given, folders)}]
 
     (entry,) = cached("copies", [digest(pixels, folders, given)], find)
-    return groups if entry["groups"].max() == given.max() else entry["groups"]
+    if entry["groups"].max() < given.max():
+        return entry["groups"]
+    return None if groups is None else np.asarray(groups)
 
 
-def _glances(images: Sequence[ImageLike], pixels: list[str]) -> list[NDArray[Any]]:
-    keys = [digest(pixels[chunk]) for chunk in chunks(len(images))]
-    tasks = [partial(_glance, images[chunk]) for chunk in chunks(len(images))]
-    entries = cached_tasks("copies", keys, tasks, "Looking for copies")
-    return [np.concatenate([entry.pop(name) for entry in entries]) for name in ("small", "looks")]
+class DistinctImages:
+    """A list of images, with the matcher's collection of the distinct pictures among them.
+
+    Attributes
+    ----------
+    picture_of : for each image, the position of its picture in `collection` and `sightings`.
+    images : one image for each picture.
+    """
+
+    def __init__(self, images: Sequence[ImageLike]) -> None:
+        # The hashes also order the pictures, so that the files' names cannot change a result.
+        pixels = [fact.pixels for fact in require_readable(images)]
+        _, firsts, self.picture_of = np.unique(pixels, return_index=True, return_inverse=True)
+        self.images = [images[row] for row in firsts]
+        self.sightings = sight(self.images, THUMBNAIL)
+        signatures = [sighting.signatures for sighting in self.sightings]
+        thumbnail = picture_reader(self.images, THUMBNAIL)
+        self.collection = Collection(signatures, len(default_vocabulary()), thumbnail)
+        self.is_blank = np.array([one.is_blank for one in self.sightings])[self.picture_of]
+
+    def groups_of_images(self, groups_of_pictures: Groups) -> Groups:
+        """Each image's group. A blank image is alone, since it is no evidence of anything."""
+        alone = -1 - np.arange(len(self.picture_of))
+        return join_groups(np.where(self.is_blank, alone, groups_of_pictures[self.picture_of]))
 
 
-def _glance(images: Sequence[ImageLike]) -> Entry:
-    thumbnails, looks = [], []
-    for image in images:
-        grey = load_for_task(image, None)
-        small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
-        looks.append(look_of(small if grey.dtype == np.uint8 else 255 * small))
-        thumbnails.append(cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX).round())
-    return {"small": np.array(thumbnails, np.uint8), "looks": np.array(looks)}
+def with_progress(label: str, rows: range) -> Iterator[int]:
+    """The same rows, under a progress bar unless this is a step of a larger task."""
+    if inside_task():
+        yield from rows
+        return
+    with progress_bar(label, len(rows)) as bar:
+        for row in rows:
+            yield row
+            bar.update()
+
+
+def _find_groups(distinct: DistinctImages, given: Groups, folders: NDArray[np.intp]) -> Groups:
+    copies = find_copies(distinct.collection, partial(with_progress, "Looking for copies"))
+    groups = join_groups(given, distinct.groups_of_images(copies))
+
+    runs = np.arange(len(groups))
+    for rows in pd.Series(folders).groupby(folders).indices.values():
+        rows = rows[~distinct.is_blank[rows]]
+        runs[rows] = rows[first_of_each_group(_runs_in_folder(distinct, rows, groups[rows]))]
+    return join_groups(groups, runs)
+
+
+def _runs_in_folder(distinct: DistinctImages, rows: NDArray[np.intp], groups: Groups) -> Groups:
+    pictures = distinct.picture_of[rows]
+
+    def show_one_scene(first: int, second: int) -> bool:
+        alignment = distinct.collection.align(pictures[first], pictures[second])
+        return alignment is not None and alignment.n_inliers >= MIN_INLIERS
+
+    appearances = np.array([distinct.sightings[picture].appearance for picture in pictures])
+    return find_runs(appearances, groups, show_one_scene)

@@ -6,16 +6,13 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, listing, warn
 from bowlab.core.parallel import chunks
 from bowlab.reading.images import ImageLike, UnreadableImage, decode, load_pixels
-from bowlab.reading.pixels import Pixels
-
-MARK_SIDE = 16
+from bowlab.reading.pixels import MaxSide, Pixels
 
 
 class ImageFacts(NamedTuple):
@@ -25,7 +22,6 @@ class ImageFacts(NamedTuple):
     pixels: str  # a hash of the decoded picture, which finds copies in other formats
     problem: str  # why it cannot be read, or ""
     remark: str = ""  # what the file holds beyond the picture that was read
-    mark: bytes = b"\2" * MARK_SIDE**2  # see `_mark`
 
 
 _known: dict[str, ImageFacts] = {}  # by content: any subset of a surveyed dataset is free
@@ -73,7 +69,7 @@ def _hash_file(path: str, *_unchanged: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest() + os.path.splitext(path)[1].lower()
 
 
-def load_for_task(image: ImageLike, max_side: int | None, rgb: bool = False) -> Pixels:
+def load_for_task(image: ImageLike, max_side: MaxSide, rgb: bool = False) -> Pixels:
     _require_visible(image)
     return load_pixels(image, max_side, rgb)
 
@@ -133,16 +129,8 @@ def _inspect(images: Sequence[ImageLike]) -> Entry:
             grey, remark = decode(image)
             height, width = grey.shape
             flat, pixels = bool(grey.min() == grey.max()), digest(grey)[:24]
-            facts.append(ImageFacts(height, width, flat, pixels, "", remark, _mark(grey)))
+            facts.append(ImageFacts(height, width, flat, pixels, "", remark))
         except UnreadableImage as error:
             facts.append(ImageFacts(0, 0, False, "", error.problem))
     columns = zip(ImageFacts._fields, zip(*facts, strict=True), strict=True)
     return {field: np.array(column) for field, column in columns}
-
-
-def _mark(grey: Pixels) -> bytes:
-    """The signs of a picture's broadest waves, plus 2. Resizing or recompressing keeps them."""
-    small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
-    waves = cv2.dct(small)[1 : MARK_SIDE + 1, :MARK_SIDE]
-    signs = np.sign(waves) * (abs(waves) > 1e-5 * small.sum() / 64)  # else it is only rounding
-    return bytes((signs + 2).astype(np.uint8))

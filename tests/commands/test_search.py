@@ -1,8 +1,11 @@
 """`bowlab index` and `bowlab search`."""
 
+import contextlib
 import csv
 import io
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -30,7 +33,8 @@ def words(path):
 def test_each_image_finds_itself(cli):
     code, out, _ = cli("search", "index", "photos", "--top", 2)
     headings, *rows = csv.reader(io.StringIO(out))
-    assert code == 0 and headings == ["query", "rank", "file", "score"]
+    assert code == 0 and headings == ["query", "rank", "file", "score", "match"]
+    assert [row[4] for row in rows] == ["true", "false"] * 4
     assert [row[1] for row in rows] == ["1", "2"] * 4
     assert [row[2] for row in rows[::2]] == ["'=1+1.png", *sorted(NAMES[1:])]
     assert [float(row[3]) for row in rows[::2]] == pytest.approx([1] * 4, abs=1e-5)
@@ -39,7 +43,8 @@ def test_each_image_finds_itself(cli):
 
 def test_a_moved_and_changed_folder_keeps_its_words(cli, photos, tmp_path):
     before, moved = words("index"), photos.rename("moved")
-    assert cli("search", "index", moved / "c.png")[0] == 0
+    code, out, error = cli("search", "index", moved / "c.png")
+    assert code == 0 and ",1,c.png," in out and "images are not in" in error
     code, out, error = cli("search", "index", moved / "c.png", "--sheet", "sheet.png")
     assert (code, out) == (1, "") and "Index its folder again" in error
     Image.fromarray(noise(9)).save(moved / "c.png")
@@ -96,3 +101,54 @@ def test_a_sheet_never_replaces_a_picture(cli, photos, tmp_path):
     mine = shutil.copy(photos / "c.png", tmp_path / "mine.png").read_bytes()
     assert cli("search", "index", "mine.png", "--sheet", "mine.png")[0] == 0
     assert sorted(path.read_bytes() == mine for path in tmp_path.glob("mine*")) == [False, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+def test_the_sheet_says_what_was_found_under_any_name(cli, photos, tmp_path):
+    Image.new("RGB", (9, 9), "red").save(photos / os.fsdecode(b"caf\xe9 with a long name.png"))
+    Image.fromarray(noise(9)).save("absent.png")
+    # pytest's capture takes only UTF-8, and that name is printed as its own bytes.
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        assert cli("index", "photos", "--out", "index")[0] == 0
+        for sheet in ("sheet.svg", "sheet.png"):
+            assert cli("search", "index", "photos/c.png", "absent.png", "--sheet", sheet)[0] == 0
+    drawn = (tmp_path / "sheet.svg").read_text("utf-8")
+    for text in (
+        "query: 1 match",
+        "query: no match",
+        "A score is",
+        r"caf\xe9 with a long",
+        "#ffe000",
+    ):
+        assert text in drawn
+    assert (np.array(Image.open("sheet.png").convert("RGB")) == [255, 0, 0]).all(axis=2).any()
+
+
+def test_the_wrong_folder_keeps_the_earlier_index(cli, tmp_path):
+    before = (tmp_path / "index").read_bytes()
+    code, _, error = cli("index", "photos/deeper", "--out", "index")
+    assert code == 0 and "3 of the index's 4 images" in error and "kept as index.1" in error
+    assert (tmp_path / "index.1").read_bytes() == before
+
+
+def test_an_unplugged_disk_is_named_and_nothing_is_dropped(cli, photos, tmp_path):
+    disk = (photos / "deeper").rename(tmp_path / "disk")
+    (photos / "deeper").symlink_to(disk)
+    before, unplugged = (tmp_path / "index").read_bytes(), disk.rename("unplugged")
+    for flags in ([], ["--skip-unreadable"]):
+        code, _, error = cli("index", "photos", "--out", "index", *flags)
+        assert code == 1 and "deeper" in error and (tmp_path / "index").read_bytes() == before
+    unplugged.rename(disk)
+    assert "4 kept, 0 dropped" in cli("index", "photos", "--out", "index")[1]
+
+
+def test_a_link_as_the_index_is_followed(cli, photos, tmp_path):
+    (tmp_path / "disk/indexes").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "disk/indexes/index")
+    for _ in range(2):
+        assert cli("index", "photos", "--out", "link")[0] == 0
+        assert (tmp_path / "link").is_symlink()
+    assert bowlab.Index.load("link").path("c.png") == photos / "c.png"
+    (tmp_path / "disk").rename("unplugged")
+    code, _, error = cli("index", "photos", "--out", "link")
+    assert code == 1 and "is a link to" in error and not (tmp_path / "disk").exists()

@@ -6,10 +6,12 @@ import os
 import shutil
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
 import skimage.data
 from helpers import ROOT, noise, write_images
+from pictures import augmented, scene
 from PIL import Image
 
 import bowlab
@@ -40,8 +42,11 @@ def indexed(folder, descriptor=None):
 
 
 @pytest.mark.parametrize("encoding", ["vlad", bowlab.Histogram("hard", pooling="sum")])
-def test_the_ranking_is_numpys(textures, encoding):
-    root, queries = textures.paths[0].parents[1], bowlab.load_dataset("demo-objects").paths[::3]
+def test_without_evidence_from_keypoints_the_score_is_numpys_cosine(
+    textures, encoding, monkeypatch
+):
+    monkeypatch.setattr("bowlab.algorithms.matching.ranking._VOTE_WEIGHT", 0)
+    root, queries = textures.paths[0].parent, bowlab.load_dataset("demo-objects").paths[::3]
     index = Index(Index.learn_codebook(textures.paths[::9], n_words=16), encoding)
     index.update(root)
     held, asked = (
@@ -51,11 +56,62 @@ def test_the_ranking_is_numpys(textures, encoding):
     held, asked = held - held.mean(axis=0), asked - held.mean(axis=0)
     cosines = asked @ held.T / np.outer(*(np.linalg.norm(v, axis=1) for v in (asked, held)))
     hits = index.search(queries, top=7)
-    assert hits["rank"].tolist() == [*range(1, 8)] * 80
+    assert hits["rank"].tolist() == [*range(1, 8)] * 80 and not hits.match.any()
     best = -np.sort(-cosines)[:, :7].ravel()
     assert hits.score.tolist() == pytest.approx(best, abs=1e-5)
     rows = [index.files.index(name) for name in hits.file]
     assert cosines[hits["query"], rows] == pytest.approx(best, abs=1e-5)
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("scenes")
+    for seed in range(24):
+        Image.fromarray(scene(seed)).save(root / f"{seed}.png")
+    index = Index(Index.learn_codebook([scene(seed) for seed in range(3)], n_words=16))
+    index.update(root)
+    return index
+
+
+def photographed(picture):
+    """At a slant, before a background of its own."""
+    corners = np.float32([[0, 0], [160, 0], [160, 160], [0, 160]])
+    slant = cv2.getPerspectiveTransform(
+        corners, np.float32([[70, 50], [210, 70], [190, 220], [60, 240]])
+    )
+    return cv2.warpPerspective(
+        picture, slant, (280, 280), scene(999, 280), borderMode=cv2.BORDER_TRANSPARENT
+    )
+
+
+EDITS = {
+    "turned": lambda picture: augmented(np.rot90(picture).copy(), 0),
+    "mirrored": np.fliplr,
+    "cropped": lambda picture: picture[20:110, 50:150],
+    "rescaled": lambda picture: cv2.resize(picture, (90, 90), interpolation=cv2.INTER_AREA),
+    "photographed": photographed,
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_picture_is_a_match_and_ranks_first(scenes, edit):
+    hits = scenes.search([EDITS[edit](scene(seed)) for seed in range(6)], top=2)
+    assert hits.file[::2].tolist() == [f"{seed}.png" for seed in range(6)]
+    assert hits.match.tolist() == [True, False] * 6
+    assert hits.score[::2].min() > 0.7
+
+
+def test_an_absent_picture_has_no_match_and_scores_below_a_crop(scenes):
+    absent = scenes.search([scene(seed) for seed in range(100, 130)], top=1)
+    crops = scenes.search([EDITS["cropped"](scene(seed)) for seed in range(6)], top=1)
+    assert not absent.match.any() and absent.score.max() < crops.score.min()
+
+
+def test_the_outline_surrounds_what_matched(scenes):
+    in_query, in_hit = scenes.outlines(EDITS["cropped"](scene(3)), "3.png")
+    assert np.ptp(in_query, axis=0).min() > 0.7
+    assert (160 * in_hit >= [48, 18]).all() and (160 * in_hit <= [152, 112]).all()
+    assert scenes.outlines(scene(100), "3.png") is None
 
 
 def test_an_updated_index_is_one_built_afresh_and_describes_only_the_new(
@@ -108,9 +164,44 @@ def test_masks_are_named_and_left_out(folder):
         assert indexed(folder).files == NAMES
 
 
-def test_an_only_image_has_a_finite_score(tmp_path):
+def test_an_only_image_scores_1(tmp_path):
     index = indexed(write_images(tmp_path, ["only.png"]))
-    assert index.search([noise(0), noise(1)]).score.tolist() == [0, 0]
+    hits = index.search([noise(0), noise(0) // 2, noise(1)])
+    assert hits.score[0] == 1 and hits.score[1] > 0.95 and hits.score[2] < 0.6
+    assert hits.match.tolist() == [True, True, False]
+
+
+def test_a_blank_query_is_like_nothing_but_itself(folder):
+    Image.new("L", (48, 40), 255).save(folder / "white.png")
+    black, white = np.zeros((40, 48), np.uint8), np.full((40, 48), 255, np.uint8)
+    hits = indexed(folder).search([black, white], top=1)
+    assert hits.score.tolist() == [0, 1] and not hits.match.any()
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_deleted_or_changed_file_is_named_and_is_no_hit(folder, is_replaced):
+    index = indexed(folder)
+    (folder / "3.png").unlink()
+    if is_replaced:
+        Image.fromarray(noise(50)).save(folder / "3.png")
+    with pytest.warns(bowlab.InputWarning, match=r"(?s)deleted or changed.*3\.png"):
+        hits = index.search([noise(3)], top=3)
+    assert hits["rank"].tolist() == [1, 2, 3] and "3.png" not in set(hits.file)
+
+
+@pytest.mark.parametrize(("n_deleted", "is_kept"), [(4, False), (5, True)])
+def test_the_earlier_file_is_kept_when_most_of_an_index_goes(
+    folder, tmp_path, n_deleted, is_kept, recwarn
+):
+    indexed(folder).save(tmp_path / "my.index")
+    for name in NAMES[:n_deleted]:
+        (folder / name).unlink()
+    index = Index.load(tmp_path / "my.index")
+    index.update(folder)
+    index.save(tmp_path / "my.index")
+    assert Index.load(tmp_path / "my.index").files == NAMES[n_deleted:]
+    assert [Index.load(path).files for path in tmp_path.glob("my.1.index")] == [NAMES] * is_kept
+    assert sum("my.1.index" in str(warning.message) for warning in recwarn) == is_kept
 
 
 def test_the_file_moves_with_its_folders_and_names_no_absolute_path(folder, tmp_path):
@@ -138,11 +229,12 @@ def test_two_images_never_share_a_file_of_descriptors(tmp_path):
         index.update(folder)
 
 
-def test_a_save_that_breaks_off_leaves_the_earlier_file(folder, tmp_path):
+def test_a_save_that_breaks_off_leaves_the_earlier_file(folder, tmp_path, monkeypatch):
     index = indexed(folder)
     index.save(tmp_path / "index")
-    before, index.vectors = (tmp_path / "index").read_bytes(), np.array([object()])
-    with pytest.raises(ValueError, match="pickle"):
+    before = (tmp_path / "index").read_bytes()
+    monkeypatch.setattr("bowlab.models.index.append_contents", None)
+    with pytest.raises(TypeError):
         index.save(tmp_path / "index")
     assert (tmp_path / "index").read_bytes() == before
 
@@ -167,16 +259,44 @@ def test_damage_is_refused_or_harmless(folder, tmp_path):
 
 def test_a_newer_file_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "index", "w") as archive:
-        archive.writestr("index.json", json.dumps({"format_version": 2}))
+        archive.writestr("index.json", json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade bowlab"):
         Index.load(tmp_path / "index")
 
 
-def test_a_file_of_format_1_opens():
-    index = Index.load(ROOT / "tests/fixtures/index-v1.bowlab")
+@pytest.mark.filterwarnings("ignore:The indexed images are not in")
+def test_a_file_of_format_1_searches_as_before_and_gains_matches(folder, tmp_path):
+    Index.load(ROOT / "tests/fixtures/index-v1.bowlab").save(tmp_path / "index")
+    index = Index.load(tmp_path / "index")
     hits = index.search([noise(3)], top=3)
     assert index.files == NAMES and hits.file.tolist() == ["3.png", "7.png", "5.png"]
     assert hits.score.tolist() == pytest.approx([1.0, 0.035, 0.002], abs=0.01)
+    assert hits.match.isna().all()
+
+    assert index.update(folder)["dropped"] == 0
+    assert index.search([np.rot90(noise(3))], top=2).match.tolist() == [True, False]
+
+
+def test_a_member_larger_than_its_header_is_refused(folder, tmp_path):
+    indexed(folder).save(tmp_path / "index")
+    with (
+        zipfile.ZipFile(tmp_path / "index") as sound,
+        zipfile.ZipFile(tmp_path / "padded", "w") as padded,
+    ):
+        for name in sound.namelist():
+            padded.writestr(name, sound.read(name) + bytes(1000 * (name == "vectors")))
+    with pytest.raises(InputError, match="damaged"):
+        Index.load(tmp_path / "padded")
+
+
+def test_an_index_that_does_not_fit_is_not_called_damaged(folder, tmp_path, monkeypatch, cli):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    indexed(folder).save(tmp_path / "index")
+    monkeypatch.setattr("bowlab.models.index_file.read_member", out_of_memory)
+    code, _, error = cli("search", tmp_path / "index", folder / "0.png")
+    assert code == 1 and "out of memory" in error and "damaged" not in error
 
 
 def test_a_spoilt_copy_finds_its_original(tmp_path):
