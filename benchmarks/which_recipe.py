@@ -29,9 +29,9 @@ def sample(name: str) -> tuple[bowlab.Dataset, bowlab.Dataset]:
 def _fitted(
     recipe: str, train: bowlab.Dataset, any_orientation: bool = False
 ) -> bowlab.CodebookEnsemble:
-    """With one codebook and balanced decisions, as `bowlab train` has."""
+    """With one codebook, as `bowlab train` has."""
     settings = bowlab.RECIPES[recipe] | {"n_members": 1, "any_orientation": any_orientation}
-    model = bowlab.CodebookEnsemble(**settings, balanced=True, random_state=0)
+    model = bowlab.CodebookEnsemble(**settings, random_state=0)
     return model.fit(train.paths, train.labels, group_copies=False, remember_images=False)
 
 
