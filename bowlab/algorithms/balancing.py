@@ -7,7 +7,8 @@ class has the same total weight:
 
     probabilities = softmax(slope * logit(scores) + offsets)
 
-Each offset is a shared multiple of -log(frequency), plus a small term of the class's own.
+Each offset is a shared multiple of -log(frequency), plus a small term of the class's own. Before
+the regression, `align_folds` puts the held-out scores on the level of the final SVMs' scores.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logit, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 Floats = NDArray[np.float64]
 
@@ -41,6 +42,35 @@ class Balance(NamedTuple):
     def probabilities(self, scores: Floats) -> Floats:
         """Turn scores (images, classes) into probabilities, as if no class were rare."""
         return softmax(self.slope * _logits(scores) + self.offsets, axis=1)
+
+
+def align_folds(
+    held_out: Floats, final: Floats, labels: NDArray[np.intp], folds: NDArray[np.intp]
+) -> Floats:
+    """Shift each fold's held-out scores to the level of the final SVMs' scores.
+
+    At a small C, an SVM ranks images well, but one image more of a class can move its intercept
+    past all of them. Each fold's SVM and the final one then stand at different levels. A level can
+    be measured even on an SVM's own training images: their dual coefficients sum to zero, so
+    their mean margin is about that of new images.
+
+    Parameters
+    ----------
+    held_out : ndarray of shape (n_images, n_classes)
+        Each training image's scores in 0 to 1, from the SVMs that did not see its fold.
+    final : ndarray of shape (n_images, n_classes)
+        The same images' scores from the SVMs that saw them all.
+    labels, folds : ndarray of shape (n_images,)
+        Each image's class, and its fold.
+    """
+    logits, counts = _logits(held_out), np.bincount(labels)
+    for fold in np.unique(folds):
+        in_fold = folds == fold
+        own_labels = labels[in_fold]
+        # The fold's images are weighted to have the class proportions of the whole set.
+        weights = counts[own_labels] / np.bincount(own_labels)[own_labels]
+        logits[in_fold] -= np.average(logits[in_fold], axis=0, weights=weights)
+    return expit(logits + _logits(final).mean(axis=0))
 
 
 def fit_balance(scores: Floats, labels: NDArray[np.intp]) -> Balance:

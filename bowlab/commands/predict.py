@@ -30,7 +30,8 @@ def load_model(options: Namespace) -> CodebookEnsemble:
 
 def main(options: Namespace) -> int:
     model = load_model(options)
-    paths = readable(images_in(options.images), options.skip_unreadable)
+    paths = images_in(options.images, options.skip_unreadable)
+    paths = readable(paths, options.skip_unreadable)
     classes = [str(name) for name in model.classes_]
     _warn_of_awkward_names(classes)
     scores = model.predict_proba(paths)

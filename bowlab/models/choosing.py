@@ -6,15 +6,19 @@ Every limit here is a number of images, and none depends on the machine's memory
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from bowlab.algorithms.grid_search import N_FOLDS
 from bowlab.algorithms.groups import Groups, group_numbers
+from bowlab.algorithms.stratification import stratify
 from bowlab.algorithms.turning import N_ANGLES
+from bowlab.codebooks.encodings import Histogram
 from bowlab.core.errors import InputError, InputWarning, check_choice, check_integer
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.protocol import Descriptor
@@ -24,7 +28,8 @@ from bowlab.reading.dataset import Dataset
 
 PAPER_RECIPE = "ensemble-paper"
 VLAD_RECIPES = ("vlad", "multiscale")
-SAMPLE_IMAGES, SAMPLE_CLASSES = 400, 25  # the most that recipes are compared on
+SAMPLE_IMAGES, SAMPLE_CLASSES = 500, 25  # the most that recipes are compared on
+WORDS_SHARE = 0.25  # of that sample
 MIN_GROUPS = 12  # with fewer, the comparison would be decided by chance
 # A full `multiscale` bag takes 209 kB, so more than this many would not train within 4 GB.
 MOST_FULL_VLAD_BAGS = 8000
@@ -46,6 +51,24 @@ class Candidate(NamedTuple):
 
     recipe: str
     model: CodebookEnsemble
+
+
+class Sample(NamedTuple):
+    """The training images that recipes are compared on, and the part of them that `gives_words`.
+
+    VLAD's residuals sum to zero over the descriptors that made the words. So the images that made
+    them look less like their own class than new images do, and are not scored in the comparison.
+    """
+
+    images: Dataset
+    gives_words: NDArray[np.bool_]
+
+    def words_for(self, model: CodebookEnsemble) -> list[Path]:
+        """The images to learn this model's words from. A histogram's words may use them all."""
+        _, encoding = model.as_objects()
+        if isinstance(encoding, Histogram):
+            return self.images.paths
+        return self.images.subset(self.gives_words).paths
 
 
 def name_candidates(
@@ -89,7 +112,7 @@ def recipe_of(model: CodebookEnsemble) -> str | None:
     return None
 
 
-def comparison_sample(train: Dataset, seed: int) -> Dataset | None:
+def comparison_sample(train: Dataset, seed: int) -> Sample | None:
     """The training images to compare recipes on, or None if their groups are too few.
 
     A class takes part only if it has a group for each fold, so that no image is validated against
@@ -110,10 +133,13 @@ def comparison_sample(train: Dataset, seed: int) -> Dataset | None:
         sample = train.subset(np.sort(rows[:SAMPLE_IMAGES]))
         sample = sample.without(np.delete(train.classes, classes))
     n_groups = len(set(group_numbers(sample.groups, len(sample))))
-    return sample if n_groups >= MIN_GROUPS else None
+    if n_groups < MIN_GROUPS:
+        return None
+    shares = [1 - WORDS_SHARE, WORDS_SHARE]
+    return Sample(sample, stratify(sample.indicators, shares, sample.groups, seed) == 1)
 
 
-def compare(candidates: Sequence[Candidate], sample: Dataset) -> pd.DataFrame:
+def compare(candidates: Sequence[Candidate], sample: Sample) -> pd.DataFrame:
     """A row for each candidate: its `recipe`, `words`, `validation_score` and any `problem`.
 
     A candidate has a problem, and no score, if it cannot be fitted to these images. They may be
@@ -124,7 +150,7 @@ def compare(candidates: Sequence[Candidate], sample: Dataset) -> pd.DataFrame:
         # The chosen recipe gives its notes when it is trained. Those of the others would mislead.
         with warnings.catch_warnings(action="ignore", category=InputWarning):
             try:
-                score, problem = fitted(model, sample, sample).validation_score_, ""
+                score, problem = _validate(model, sample), ""
             except InputError as error:
                 score, problem = np.nan, str(error)
         rows.append((recipe, model.n_words, score, problem))
@@ -134,17 +160,29 @@ def compare(candidates: Sequence[Candidate], sample: Dataset) -> pd.DataFrame:
     return table
 
 
-def fitted(model: CodebookEnsemble, train: Dataset, words_from: Dataset | None) -> CodebookEnsemble:
-    """A copy of `model`, fitted on images whose copies have been grouped. It remembers none."""
+def fitted(model: CodebookEnsemble, train: Dataset, sample: Sample | None) -> CodebookEnsemble:
+    """A copy of `model`, fitted on images whose copies have been grouped. It remembers none.
+
+    After a comparison, the words come from its `sample` again. The cache then has the codebook,
+    and the bag of every image that has been encoded before.
+    """
     return clone(model).fit(
         train.paths,
         train.labels,
         _groups_for_folds(train),
         train.classes,
-        words_from=None if words_from is None else words_from.paths,
+        words_from=None if sample is None else sample.words_for(model),
         group_copies=False,
         remember_images=False,
     )
+
+
+def _validate(model: CodebookEnsemble, sample: Sample) -> float:
+    model = fitted(model, sample.images, sample)
+    columns = [sample.images.classes.index(name) for name in model.classes_]
+    truth = sample.images.indicators[:, columns]
+    is_scored = ~sample.gives_words
+    return model.measure(truth[is_scored], model.held_out_decisions_[is_scored])
 
 
 def _count_groups(dataset: Dataset) -> Groups:

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from bowlab.algorithms.additive_detectors import KERNELS
-from bowlab.algorithms.balancing import Balance, fit_balance
+from bowlab.algorithms.balancing import Balance, align_folds, fit_balance
 from bowlab.algorithms.familiarity import MIN_GROUPS, MIN_IMAGES, Familiarity
 from bowlab.algorithms.fusion import Fusion, Rule, fuse
 from bowlab.algorithms.groups import group_numbers
@@ -36,7 +36,7 @@ from bowlab.models.seen import Seen
 from bowlab.models.splits import warn_of_rare
 from bowlab.reading.copies import with_copies
 from bowlab.reading.images import ImageLike, load_pixels
-from bowlab.reading.layouts import natural
+from bowlab.reading.names import natural
 from bowlab.reading.survey import as_images, require_readable
 
 if TYPE_CHECKING:
@@ -112,11 +112,13 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         Each member's codebook.
     held_out_ : ndarray of shape (n_members, n_images, n_classes)
         The training images' scores from SVMs that did not see them. They are not saved.
+    held_out_decisions_ : ndarray of bool, of shape (n_images, n_classes)
+        The classes that those scores give each training image. They are not saved.
     thresholds_ : ndarray of shape (n_classes,)
         In a multi-label model, a concept is present if its score is at or above its threshold.
     validation_score_ : float
-        The mean class accuracy, or the F1 when multi-label, of those held-out scores. It suits
-        ranking models. It flatters a little, because the same scores chose C and the thresholds.
+        The mean class accuracy, or the F1 when multi-label, of those decisions. It suits ranking
+        models. It flatters a little, because the held-out scores chose C and the thresholds.
     n_images_ : int or None
         The number of training images. A file of format 1 does not record it.
     familiarity_ : object or None
@@ -192,23 +194,30 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         self.fits_at_once(*truth.shape)
         if group_copies:
             groups = with_copies(images, groups)
-        training_folds(truth, groups, seed)  # too few groups are refused now, not after the k-means
-
         examples = self._examples(images, truth, groups)
+        folds = training_folds(examples.truth, examples.groups, seed)  # refused before the k-means
+
         codebooks = learn_codebooks(self._plan_codebooks(examples, words_from, seed))
         _, encoding = self.as_objects()
         bags = encode_images(examples.images, codebooks, encoding, pyramid=self.pyramid)
         members = train_members(
             bags, examples.truth, self.kernel, groups=examples.groups, random_state=seed
         )
-        del bags  # the largest array, which the steps below do not need
+        fusion = Fusion(self.rule, self.average).fit(members.held_out, examples.truth)
+        scores, balance = fusion.scores(members.held_out), None
+        if self.balanced and labels.ndim == 1:
+            final_scores = fusion.scores(members.scores(bags))
+            scores, balance = _balance(scores, final_scores, examples.truth, folds)
 
         self.classes_, self.multilabel_, self.n_images_ = names, labels.ndim == 2, len(images)
         self.has_one_numbering_ = has_one_numbering(names if classes is None else classes)
         self.codebooks_, self.encoding_, self.detectors_ = codebooks, encoding, members.detectors
-        self._learn_to_decide(members.held_out, examples.truth)
-        self.held_out_ = members.held_out[:, : len(images)]  # without any turned copies
-        self.validation_score_ = self._validate(truth)
+        self.thresholds_, self.member_thresholds_ = fusion.thresholds_, fusion.member_thresholds_
+        self.balance_ = balance
+        originals = slice(len(images))  # any turned copies come after them
+        self.held_out_ = members.held_out[:, originals]
+        self.held_out_decisions_ = self.decide(scores[originals])
+        self.validation_score_ = self.measure(truth, self.held_out_decisions_)
         self.seen_, self.familiarity_ = Seen.nothing(), None
         if remember_images:
             self.remember(images, groups)
@@ -274,6 +283,18 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         if self.multilabel_:
             return scores >= self.thresholds_
         return scores.argmax(axis=1)[:, None] == np.arange(len(self.classes_))
+
+    def measure(self, truth: Mask, said: Mask) -> float:
+        """The mean class accuracy of some decisions or, when multi-label, their F1.
+
+        Parameters
+        ----------
+        truth, said : ndarray of bool, of shape (n_images, n_classes)
+            Whether each image has each class, and whether it was given that class.
+        """
+        if self.multilabel_:
+            return f_measure(truth, said, self.average)
+        return mean_class_accuracy(truth.argmax(axis=1), said.argmax(axis=1))
 
     def score(
         self, X: Iterable[ImageLike], y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -465,28 +486,23 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         options |= {"groups": examples.groups, "kernel": self.kernel}
         return plan_ensemble(examples.images, examples.truth, self.sampling, **options)
 
-    def _learn_to_decide(self, held_out: Scores, truth: Mask) -> None:
-        """Place the thresholds and, if asked, balance the classes, both on held-out scores."""
-        fusion = Fusion(self.rule, self.average).fit(held_out, truth)
-        self.thresholds_, self.member_thresholds_ = fusion.thresholds_, fusion.member_thresholds_
-        self.balance_ = None
-        if self.balanced and not self.multilabel_:
-            fused = fusion.scores(held_out)
-            if fused.min() < 0 or fused.max() > 1:
-                raise InputError("balanced=True needs a rule whose scores lie between 0 and 1.")
-            self.balance_ = fit_balance(fused, truth.argmax(axis=1))
-
     def _combine(self, member_scores: Scores) -> Scores:
         """From each member's scores to the model's own: fused, and then balanced if it is."""
         decisions = member_scores >= self.member_thresholds_[:, None]
         fused = fuse(member_scores, self.rule, decisions)
         return fused if self.balance_ is None else self.balance_.probabilities(fused)
 
-    def _validate(self, truth: Mask) -> float:
-        said = self.decide(self._combine(self.held_out_))
-        if self.multilabel_:
-            return f_measure(truth, said, self.average)
-        return mean_class_accuracy(truth.argmax(axis=1), said.argmax(axis=1))
+
+def _balance(
+    held_out: Scores, final: Scores, truth: Mask, folds: NDArray[np.intp]
+) -> tuple[Scores, Balance]:
+    """The fused held-out scores once they are balanced, and the correction that balances them."""
+    if held_out.min() < 0 or held_out.max() > 1:
+        raise InputError("balanced=True needs a rule whose scores lie between 0 and 1.")
+    labels = truth.argmax(axis=1)
+    aligned = align_folds(held_out, final, labels, folds)
+    balance = fit_balance(aligned, labels)
+    return balance.probabilities(aligned), balance
 
 
 def has_one_numbering(classes: Iterable[object]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bowlab.algorithms.familiarity import MIN_GROUPS, MIN_IMAGES
 from bowlab.algorithms.stratification import ADD_IMAGES, TooFewGroups
 from bowlab.algorithms.thresholds import AVERAGES, f_measure, optimize_thresholds
 from bowlab.algorithms.turning import N_ANGLES
@@ -16,8 +17,8 @@ from bowlab.core.seeds import derive_seed
 from bowlab.descriptors.files import DescriptorFiles
 from bowlab.descriptors.protocol import Descriptor
 from bowlab.models import choosing
-from bowlab.models.choosing import Candidate
-from bowlab.models.ensemble import CANNOT_TELL_UNFAMILIAR, CodebookEnsemble
+from bowlab.models.choosing import Candidate, Sample
+from bowlab.models.ensemble import CodebookEnsemble
 from bowlab.models.evaluation import Evaluation, evaluate
 from bowlab.models.recipes import Settings
 from bowlab.models.sizes import common_size, find_size_leak
@@ -161,18 +162,20 @@ def train_model(
     chosen, comparison, sample = _choose(candidates, train, random_state, say)
     chosen.model.fits_at_once(len(learnt), len(learnt.classes))  # refused before either fit
 
-    # The sample's codebook serves again, so that no image is encoded twice.
-    model = choosing.fitted(chosen.model, train, words_from=sample)
+    model = choosing.fitted(chosen.model, train, sample)
     if test is None:
         estimate = None
         say(f"No estimate. {why_not}")
     else:
         estimate = _estimate(model, dataset, train, test, say)
     if len(train) < len(learnt):
-        model = choosing.fitted(chosen.model, learnt, words_from=sample)
+        model = choosing.fitted(chosen.model, learnt, sample)
     model.remember(learnt.paths, learnt.groups)
     if model.familiarity_ is None:
-        say(CANNOT_TELL_UNFAMILIAR)
+        say(
+            "The model will not be able to flag unfamiliar images. That takes at least "
+            f"{MIN_IMAGES} training images in {MIN_GROUPS} groups."
+        )
     return Training(model, chosen.recipe, comparison, estimate, "\n".join(account))
 
 
@@ -242,7 +245,7 @@ def _hold_out(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
 
 def _choose(
     candidates: list[Candidate], train: Dataset, seed: int, say: Say
-) -> tuple[Candidate, pd.DataFrame | None, Dataset | None]:
+) -> tuple[Candidate, pd.DataFrame | None, Sample | None]:
     """The best candidate, the table of the comparison, and the sample that it was made on."""
     chosen, comparison, sample = candidates[0], None, None
     if len(candidates) > 1:
@@ -250,7 +253,8 @@ def _choose(
         if sample is None:
             say("The images or groups are too few to compare recipes, so the first is used.")
         else:
-            say(f"Comparing {len(candidates)} recipes on {len(sample):,} of the training images:")
+            n_images = len(sample.images)
+            say(f"Comparing {len(candidates)} recipes on {n_images:,} of the training images:")
             comparison = choosing.compare(candidates, sample)
             chosen = candidates[comparison.validation_score.idxmax()]
             say(_comparison_text(comparison, train.multilabel))

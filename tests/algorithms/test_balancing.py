@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from bowlab.algorithms.balancing import fit_balance
+from bowlab.algorithms.balancing import align_folds, fit_balance
 
 
 @pytest.mark.parametrize(("stretch", "shift"), [(1, 0), (0.1, -3), (4, 2)])
@@ -32,6 +32,13 @@ def test_classes_that_are_equally_distinct_get_equal_recalls():
     )
     assert np.ptp(before) > 0.6
     assert np.ptp(after) < 0.08
+
+
+def test_each_fold_is_moved_to_the_final_level_whatever_its_share_of_the_classes():
+    labels, folds = np.repeat([0, 1, 0, 1], [2, 8, 18, 2]), np.repeat([0, 1], [10, 20])
+    margins = 0.2 * np.eye(2)[labels]
+    held_out, final = expit(margins + np.where(folds, 1, -1)[:, None]), expit(margins + 0.5)
+    assert np.allclose(align_folds(held_out, final, labels, folds), final)
 
 
 def test_a_class_of_one_image_does_not_flood_the_decisions():

@@ -21,7 +21,9 @@ def test_check_passes_a_sound_folder(cli):
 
 def test_masks_are_no_fault_and_are_not_classified(cli, tmp_path):
     names = [f"{label}/{n}" for label in "ab" for n in range(3)]
-    write_images(tmp_path, [f"{name}{end}.png" for name in names for end in ("", "_mask")])
+    write_images(tmp_path, [f"{name}.png" for name in names])
+    for name in names:
+        Image.fromarray(noise() > 128).save(tmp_path / f"{name}_mask.png")
     code, said, _ = cli("check", tmp_path)
     assert code == 0
     assert "a/0_mask.png is a mask" in said

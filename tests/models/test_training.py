@@ -45,6 +45,13 @@ def test_the_default_recipe_is_the_one_that_validates_best(tmp_path):
     assert training.model.n_images_ == 40
 
 
+def test_vlad_is_not_scored_on_the_images_that_made_its_words(textures):
+    """On those, it gets every image of this set wrong, though most new images right."""
+    some = textures.subset(range(0, 120, 2)).without(textures.classes[3:])
+    training = train_model(some, ["dictionary-paper", "multiscale"])
+    assert training.comparison.validation_score[1] > 0.7
+
+
 def test_the_held_out_images_play_no_part_in_the_choice(textures):
     small = textures.subset(range(0, 280, 4))
     is_test = np.arange(70) % 5 == 0
@@ -80,7 +87,7 @@ def test_recipes_are_compared_on_a_bounded_sample_that_keeps_rare_classes(textur
     y = np.repeat(range(3), [5000, 30, 900])
     groups = np.where(y == 2, 10_000 + np.arange(5930) % 2, np.arange(5930))  # two clips
     large = replace(textures, paths=textures.paths[:1] * 5930, classes=[*"abc"], y=y, groups=groups)
-    assert comparison_sample(large, seed=0).counts().to_dict() == {"a": 370, "b": 30}
+    assert comparison_sample(large, seed=0).images.counts().to_dict() == {"a": 470, "b": 30}
 
 
 @pytest.mark.parametrize(
@@ -110,6 +117,17 @@ def test_a_rare_class_is_found(tmp_path, recipe):
     assert min(recalls[True]) >= 0.5
 
 
+def test_one_image_more_of_a_class_does_not_decide_every_image():
+    """The classes separate easily, so the least C is chosen, whose intercept is unsteady."""
+    fine, broad = ([clouds(seed, 48, grain) for seed in range(30)] for grain in (1, 2))
+    settings = bowlab.RECIPES["vlad"] | {"n_words": 64, "n_components": 32, "balanced": True}
+    model = bowlab.CodebookEnsemble(**settings, random_state=0)
+    words_from = [clouds(seed, 48, 1 + seed % 2) for seed in range(100, 110)]
+    model.fit(fine[:8] + broad[8:15], [0] * 8 + [1] * 7, words_from=words_from, group_copies=False)
+    assert model.validation_score_ > 0.9
+    assert model.score(fine[15:] + broad[15:], [0] * 15 + [1] * 15) > 0.9
+
+
 def test_balancing_leaves_a_multi_label_model_as_it_is(pairs):
     some = pairs.subset(range(90))
     balanced, plain = (train_model(some, words=8, balanced=b).model for b in (True, False))
@@ -132,7 +150,7 @@ def test_classes_that_are_one_clip_are_named_as_untested(textures, n_frames, has
 def test_too_few_true_groups_leave_a_model_unable_to_flag(textures):
     clips = replace(textures, groups=textures.y, groups_are_final=True).subset(range(120))
     training = train_model(clips.without(textures.classes[3:]), words=4)
-    assert training.model.familiarity_ is None and "cannot tell" in training.text
+    assert training.model.familiarity_ is None and "not be able to flag" in training.text
     assert f"could not be tested: {', '.join(textures.classes[:3])}" in training.text
 
 
