@@ -13,10 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bowlab.core.errors import listing
-from bowlab.reading.names import SIDE, SIDES, is_container, is_part, natural, plain, side_of, words
-from bowlab.reading.walking import visible_files
-
-__all__ = ["LAYOUTS", "FolderLabels", "Record", "class_folders", "natural", "visible_files"]
+from bowlab.reading.names import SIDE, SIDES, is_container, is_part, plain, side_of, words
 
 LAYOUTS = """These layouts work:
   photos/cat/1.jpg, photos/dog/2.jpg, ...               a folder per class

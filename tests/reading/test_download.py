@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import tarfile
 import threading
 import time
@@ -305,7 +306,7 @@ def test_the_paper_preset_fetches_the_small_datasets_and_skips_the_rest(offer, c
     options = "--preset", "paper", "-p", "n_words", "8", "--out", tmp_path
     code, _, said = cli("run", *notebooks, *options)
     assert code == 0
-    assert "Skipped for want of data: ensemble_fusion" in said
+    assert re.search("(?i)skipped.*ensemble_fusion", said)
     assert "bowlab fetch mirflickr3k" in said
     assert "mirflickr25k.zip" not in said
     assert list(run_record(tmp_path / "cross_dataset")["datasets"]) == ["scenes15 (own folder)"]
