@@ -349,9 +349,10 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         return self.familiarity_.flags(measure_appearance(as_images(X)))
 
     def trained_on(self, X: Iterable[ImageLike], groups: ArrayLike | None = None) -> Mask:
-        """Say which images the model was fitted on, in any format or size.
+        """Say which images the model was fitted on, or are copies of such images.
 
-        A file of format 2 knows only the very same bytes, and one of format 1 knows nothing.
+        A file of format 3 misses shifted, turned and cropped copies. One of format 2 knows only
+        the very same bytes, and one of format 1 knows nothing.
 
         Parameters
         ----------

@@ -26,6 +26,8 @@ _MEANINGS = {
 }
 # By what a model knows its training images, if that is not enough to leave them all out.
 _UNCHECKED = {
+    "pixels": "this older model does not recognise shifted, turned or cropped copies of its "
+    "training images, so some may be among these",
     "bytes": "this older model knows its training images by their bytes alone, so copies of them "
     "may be among these",
     "nothing": "unchecked: this model does not know its training images, which may be among these",

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, run_cells, run_record
+from helpers import ROOT, noise, run_cells, run_record
 from PIL import Image
 from scipy.stats import binomtest, bootstrap
 from sklearn.metrics import (
@@ -30,6 +30,11 @@ def copy_into(folder, dataset, rename=lambda name: name):
     return folder
 
 
+def unseen(model, test):
+    """A few demo tiles of grass overlap, though the demo datasets are split at random."""
+    return test.subset(~model.trained_on(test.paths))
+
+
 @pytest.fixture(scope="module")
 def saved(textures, tmp_path_factory):
     train, test = bowlab.split_dataset(textures)
@@ -37,7 +42,7 @@ def saved(textures, tmp_path_factory):
     model = bowlab.CodebookEnsemble(4, **settings, kernel="linear", random_state=0)
     path = tmp_path_factory.mktemp("model") / "m.bowlab"
     bowlab.save(model.fit(train.paths, train.y, classes=train.classes), path)
-    return path, model, train, test
+    return path, model, train, unseen(model, test)
 
 
 def test_every_number_is_scikit_learns(saved, cli, tmp_path):
@@ -71,7 +76,7 @@ def test_every_number_is_scikit_learns(saved, cli, tmp_path):
     assert "figures/confusion.pdf" in Report(tmp_path / "evaluate", Look(width=3.4)).files
 
 
-def test_only_unseen_images_are_measured(saved, cli, tmp_path, textures):
+def test_only_unseen_images_are_measured(saved, cli, tmp_path):
     path, model, train, test = saved
     folder = copy_into(tmp_path / "in", test)
     for old in train.paths:  # the same pixels, in other bytes and under other names
@@ -79,7 +84,7 @@ def test_only_unseen_images_are_measured(saved, cli, tmp_path, textures):
     code, said, _ = cli("evaluate", path, folder, "--out", tmp_path / "out")
     rows = pd.read_csv(tmp_path / "out/evaluate/results.csv")
     assert code == 0 and not rows.file.str.endswith(".bmp").any() and len(rows) > 0.95 * len(test)
-    remark = f"{len(textures) - len(rows)} more are left out"
+    remark = f"{len(train) + len(test) - len(rows)} more are left out"
     assert remark in said and remark in Report(tmp_path / "out").files["index.html"].decode()
     for written in (tmp_path / "out").rglob("*.*"):
         assert str(tmp_path.parent).encode() not in written.read_bytes(), written
@@ -92,11 +97,15 @@ def test_only_unseen_images_are_measured(saved, cli, tmp_path, textures):
     assert model.trained_on(paths, ["a", "a", "b"]).tolist() == [True, True, False]
 
 
-@pytest.mark.parametrize(("by", "remark"), [("bytes", "bytes alone"), ("nothing", "unchecked")])
-def test_an_older_model_is_marked(saved, monkeypatch, by, remark):
-    _, model, _, test = saved
-    monkeypatch.setattr(model, "seen_", model.seen_._replace(by=by))
-    assert remark in str(bowlab.evaluate(model, test))
+@pytest.mark.parametrize(
+    ("name", "remark"),
+    [("model-v3", "cropped copies"), ("hard-model-v2", "bytes alone"), ("model-v1", "unchecked")],
+)
+def test_an_older_model_is_marked(textures, name, remark):
+    model = bowlab.load(ROOT / f"tests/fixtures/{name}.bowlab")
+    found = bowlab.evaluate(model, textures.subset(range(1, 280, 10)))
+    assert remark in str(found)
+    assert found.by_class().unfamiliar.isna().all() and found.by_image().unfamiliar.isna().all()
 
 
 def test_unknown_classes_are_named_beside_the_number(saved, cli, tmp_path):
@@ -151,7 +160,8 @@ def test_a_model_without_class_names_is_refused(saved):
 def test_f1_and_its_interval(pairs):
     train, test = bowlab.split_dataset(pairs)
     model = bowlab.CodebookEnsemble(16, n_members=1, random_state=0)
-    found = bowlab.evaluate(model.fit(train.paths, train.y, classes=train.classes), test)
+    model.fit(train.paths, train.y, classes=train.classes, remember_images=False)
+    found = bowlab.evaluate(model, test, is_held_out=True)
     said, measures = model.predict(test.paths), found.measures()
     assert measures.estimate["macro F1"] == pytest.approx(f1_score(test.y, said, average="macro"))
     counts = (test.y & said).sum(axis=1), (test.y + said).sum(axis=1)
@@ -176,7 +186,8 @@ def test_explore_takes_a_saved_model(saved, tmp_path):
     options = {"n_browse": 3, "out": tmp_path}
     with warnings.catch_warnings(action="error", category=InputWarning):
         found = run_cells("explore", model=str(path), **options)
-    assert (found["train"].paths, found["shown"].paths) == (train.paths, test.paths)
+    assert found["shown"].paths == test.paths and set(train.paths) <= set(found["train"].paths)
+    train = found["train"]
     assert run_record(tmp_path / "explore")["parameters"]["n_words"] == 4
     wrong = np.flatnonzero(model.predict(test.paths) != np.take(test.classes, test.y))
     assert sorted(found["wrong"]) == list(wrong)
