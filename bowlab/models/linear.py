@@ -10,17 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bowlab.algorithms import pairwise_svm
+from bowlab.algorithms.additive_detectors import C_GRID, variance_of
+from bowlab.algorithms.grid_search import N_FOLDS
 from bowlab.algorithms.groups import group_numbers
 from bowlab.algorithms.pairwise_svm import Indices
+from bowlab.algorithms.stratification import stratify
 from bowlab.algorithms.vectors import as_vectors
 from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
 from bowlab.core.identity import identity
 from bowlab.core.parts import part_name
-from bowlab.models.additive import C_GRID, variance_of
-from bowlab.models.detectors import N_FOLDS
 from bowlab.models.measuring import accuracies as accuracies  # which bowlab offers from here
-from bowlab.models.splits import Split, linear_kernels_that_fit, stratify
+from bowlab.models.splits import Split, linear_kernels_that_fit
 
 Bags = NDArray[np.float32]
 

@@ -49,7 +49,7 @@ class Resamples(NamedTuple):
         try:
             n_groups, step, encoded = text.split()
             steps = np.frombuffer(base64.b64decode(encoded), np.int8).reshape(N_RESAMPLES)
-            return cls(float(step) * steps, float(n_groups))
+            return cls(float(step) * steps.astype(float), float(n_groups))
         except (AttributeError, ValueError):
             raise InputError(
                 f"{text!r} is damaged: it should hold a measure's resamples. Measure it again."
@@ -78,7 +78,7 @@ class _Groups(NamedTuple):
         ratios = concepts if average == "macro" else np.zeros_like(concepts)
         shape = len(self.signs), truth.shape[1] if average == "macro" else 1
         # A hit adds 2 / 2 to F1. A miss or a false alarm adds 0 / 1.
-        terms = 2.0 * is_hit, 1.0 + is_hit
+        terms = np.where(is_hit, 2.0, 0.0), np.where(is_hit, 2.0, 1.0)
         return resampling.mean_of_ratios(*terms, self.numbers[images], ratios, shape)
 
     def columns(self, name: str, measure: float, influences: Floats) -> Columns:

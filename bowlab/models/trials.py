@@ -111,7 +111,7 @@ def _cache_key(trial: Trial) -> str:
 def _most_at_once(trials: list[Trial]) -> int | None:
     """How many of the trials fit in memory together, as far as their models can tell."""
     counts = [
-        trial.model._fits_that_fit(len(trial.train))
+        trial.model.fits_at_once(len(trial.train))
         for trial in trials
         if isinstance(trial.model, CodebookEnsemble)
     ]

@@ -2,6 +2,8 @@ from . import pictures as pictures
 from .estimates import Repeats as Repeats
 from .estimates import rank_correlation as rank_correlation
 from .estimates import repeats_by as repeats_by
+from .inputs import fair_max_side as fair_max_side
+from .inputs import set_by as set_by
 from .inputs import summarise as summarise
 from .judging import Claim as Claim
 from .judging import judge as judge

@@ -178,8 +178,7 @@ def method_title(codebooks: Sequence[Codebook], encoding: object, classifier: ob
     """
     descriptors, words = {}, {}  # as ordered sets
     for codebook in codebooks:
-        shrunk = f", at up to {codebook.max_side} pixels" if codebook.max_side else ""
-        descriptors[descriptor_title(codebook.descriptor) + shrunk] = True
+        descriptors[descriptor_title(codebook.descriptor) + _size_title(codebook)] = True
         kind = codebook.method.replace("kmeans", "k-means")
         shortened = f" of {codebook.words.shape[1]} numbers" if codebook.projection else ""
         words[f"{len(codebook)} {kind} words{shortened}"] = True
@@ -187,6 +186,13 @@ def method_title(codebooks: Sequence[Codebook], encoding: object, classifier: ob
     if classifier is not None:
         parts.append(_classifier_title(classifier))
     return "; ".join(parts)
+
+
+def _size_title(codebook: Codebook) -> str:
+    if isinstance(codebook.max_side, tuple):
+        height, width = codebook.max_side
+        return f", cropped and resized to {width} x {height} pixels"
+    return f", at up to {codebook.max_side} pixels" if codebook.max_side else ""
 
 
 def _encoding_title(encoding: object, codebook: Codebook) -> str:

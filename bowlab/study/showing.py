@@ -13,14 +13,26 @@ from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
 
 from bowlab.core.shipped import DATA, FIGURES
+from bowlab.reading.dataset import Dataset
+from bowlab.study.pictures import examples
 from bowlab.study.saved import read_run
 from bowlab.study.style import STYLE, Look, figure_files, pixels_across
 from bowlab.study.typesetting import as_shown, readable_verdicts, to_html, verdicts_caption
 
 
-def show(thing: Figure | pd.DataFrame, caption: str = "") -> None:
-    """A figure or a table with its caption, as `Study` shows them, but not kept."""
-    if isinstance(thing, Figure):
+def show(thing: Figure | pd.DataFrame | Dataset, caption: str = "") -> None:
+    """Show something in a notebook as `Study` would, but without keeping it.
+
+    Parameters
+    ----------
+    thing : matplotlib Figure, DataFrame or Dataset
+        Of a dataset, a few images are shown, by default above its name and size.
+    caption : str, optional
+        The text below it.
+    """
+    if isinstance(thing, Dataset):
+        show(examples(thing), caption or str(thing))
+    elif isinstance(thing, Figure):
         (png,) = figure_files("", thing, Look(), ["png"], dpi=130).values()
         show_picture(png, caption, thing)
     else:
@@ -54,7 +66,15 @@ def _emit(html: str, text: str) -> None:
 
 
 def show_published(name: str, *figures: str) -> None:
-    """Our full run of one of our notebooks: these figures, or its first, and its verdicts."""
+    """Show the figures and verdicts of the full run that ships with bowlab.
+
+    Parameters
+    ----------
+    name : str
+        One of our notebooks, such as "cross_dataset".
+    *figures : str
+        The names of the figures to show. By default, the run's first is shown.
+    """
     if not (DATA / "results" / name).is_dir():
         print(f"bowlab comes with no full run of {name}.")
         return

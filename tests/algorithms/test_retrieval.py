@@ -6,6 +6,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from bowlab import InputError, retrieval_precision
+from bowlab.algorithms.retrieval import precision_and_influences
 
 
 @given(st.integers(0, 99), st.booleans(), st.booleans(), st.booleans())
@@ -40,3 +41,18 @@ def test_queries_rank_only_the_rest(n):
     cosines = cosine_similarity(bags[asks], bags[~asks])
     plain = list(map(average_precision_score, y[asks, None] == y[~asks], cosines))
     assert retrieval_precision(bags, y, queries=asks) == pytest.approx(np.mean(plain), abs=1e-5)
+
+
+@given(st.integers(0, 99), st.booleans(), st.booleans())
+def test_an_influence_is_what_leaving_that_image_out_would_change(seed, ties, with_queries):
+    random, n = np.random.default_rng(seed), 16
+    bags = np.eye(4, 3)[random.integers(4, size=n)] if ties else random.normal(size=(n, 5))
+    y = random.permutation(np.r_[np.zeros(7), np.ones(6), 2, 2, 3])  # some have one hit, or none
+    asks = np.arange(n) % 2 == 0 if with_queries else None
+    precision, influences = precision_and_influences(bags, y, np.arange(n), asks)
+    assert precision == pytest.approx(retrieval_precision(bags, y, queries=asks))
+    for image, kept in enumerate(~np.eye(n, dtype=bool)):
+        without = retrieval_precision(
+            bags[kept], y[kept], None, asks[kept] if with_queries else None
+        )
+        assert influences[image] == pytest.approx(precision - without, abs=1e-6)

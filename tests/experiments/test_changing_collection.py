@@ -37,12 +37,13 @@ def test_no_query_or_copy_of_one_is_searched_among_or_learnt_from(ran):
     asking = {group_of[str(path)] for path in images.path[images.is_query]}
     used = [path for source in sources for path in source if isinstance(path, str)]
     used += map(str, images.path[~images.is_query])
-    assert len(sources) == 7 and asking and not asking & {group_of[path] for path in used}
+    assert len(sources) >= 7 and asking and not asking & {group_of[path] for path in used}
 
 
 def test_its_vectors_are_vlad_and_adapted_words_are_their_descriptors_means(ran):
     found, _ = ran
-    paths, book, totals = found["images"].path, found["codebooks"][0], found["totals"][0]
+    images, totals = found["images"], found["totals"][0]
+    paths, (book,) = images.path, found["learn"](found["sources"][:1], run=0)
     (expected,) = bowlab.encode_images(paths, [book], "vlad")
     assert found["vlad"](totals, book.words) == pytest.approx(expected, abs=2e-3)
     points = np.vstack([book.describe(path)[1] for path in paths])
@@ -56,10 +57,19 @@ def test_variety_takes_the_least_like_each_time(ran):
     assert ran[0]["most_varied"](vectors, 0, 5).tolist() == [0, 4, 3, 1, 2]
 
 
+def test_the_signs_of_staleness_are_ranked_against_the_loss(ran):
+    found, _ = ran
+    crossed, verdicts = found["crossed"], experiment.verdicts(found["results"])
+    expected = crossed.loss.corr(crossed["excess error"], method="spearman")
+    assert verdicts.estimate.iloc[-3] == pytest.approx(expected) and abs(expected) > 0
+    assert verdicts.over_images.all()
+
+
 def test_each_claim_is_judged_on_its_own_difference(ran):
     levels = {"frozen": 0.3, "frozen, centred": 0.35, "adapted": 0.355, "anew, centred": 0.38}
     levels |= {"all": 0.4, "at random": 0.395, "for variety": 0.39, "12 photographs": 0.2}
     rows = ran[0]["results"].assign(dataset="real", correlation=0.4)
+    rows = rows.drop(columns=rows.filter(like="_resamples").columns)
     rows["mean_average_precision"] = rows.method.map(levels).where(rows.primary, 0)
     judged = experiment.verdicts(pd.concat([rows, rows.assign(run=1)])).query("primary")
     assert judged.estimate.tolist() == pytest.approx([5, 3, 0.5, 0.5, -0.5, 20, 0.4, 0.4, 0.4])

@@ -98,6 +98,7 @@ def test_without_the_extra_it_runs_on_sift_and_test_images_choose_nothing(
 
     before = run()
     assert set(before["results"].descriptor) == {"SIFT"}
+    assert experiment.verdicts(before["results"]).over_images.all()
     tested = [path for test in before["tests"].values() for path in test.paths]
     assert {image for plan in learnt for image in plan.images}.isdisjoint(map(str, tested))
     for seed, path in enumerate(tested):
@@ -129,7 +130,9 @@ def test_a_folder_of_files_runs_through_an_experiment(folders, tmp_path):
     options = {"datasets": folders, "out": tmp_path, "n_words": 9, "n_train": [3], "n_runs": 2}
     options["n_dictionaries"] = 2
     read = run_cells("cross_dataset", **options, descriptor=str(tmp_path / "files"))
-    assert read["results"].equals(run_cells("cross_dataset", **options, until="results")["results"])
+    computed = run_cells("cross_dataset", **options, until="results")
+    numbers = [run["results"].drop(columns="made_with") for run in (read, computed)]
+    assert numbers[0].equals(numbers[1])
     file.unlink()
     with pytest.raises(InputError, match=f"{path.name} has no file"):
         Study("mine", **options, descriptor=tmp_path / "files").load_datasets()

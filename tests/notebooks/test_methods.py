@@ -1,5 +1,6 @@
 """Every experiment takes a user's descriptor, and learns nothing from the images that test it."""
 
+import re
 import shutil
 import warnings
 from functools import cache
@@ -18,7 +19,7 @@ from bowlab.algorithms import fusion, pairwise_svm
 from bowlab.codebooks import plans
 from bowlab.core.cache import digest
 from bowlab.models import members
-from bowlab.study import mark_departures, method_title
+from bowlab.study import Report, mark_departures, method_title
 
 
 class Strips:
@@ -66,19 +67,19 @@ def learnt():
     """Hashes of all the words, SVMs, penalties and thresholds that get fitted."""
     found = []
 
-    def watch(module, name):
+    def watch(module, name, learnt_part=lambda made: made):
         original = getattr(module, name)
 
         def watched(*arguments, **more):
             made = original(*arguments, **more)
-            found.append((name, digest(*made.values() if isinstance(made, dict) else [made])))
+            found.append((name, digest(learnt_part(made))))
             return made
 
         patch.setattr(module, name, watched)
 
     with pytest.MonkeyPatch.context() as patch:
-        watch(plans, "_refine")
-        watch(members, "_train")
+        watch(plans, "Codebook", lambda codebook: codebook.words)
+        watch(members, "Members", lambda trained: trained.held_out)
         watch(pairwise_svm, "choose_penalty")
         watch(fusion, "optimize_thresholds")
         skip_rendering(patch)
@@ -140,8 +141,21 @@ def test_sift_only_variants_are_skipped_with_a_note(name, note, whole):
 
 def test_the_tours_bag_by_hand_is_ours(whole):
     found = whole("tour")
-    assert found["by_hand"] == pytest.approx(found["spotted"], abs=1e-5)
+    assert found["by_hand"] == pytest.approx(found["by_bowlab"], abs=1e-5)
     assert np.ptp(found["by_hand"]) > 0
+    assert "8 k-means words; soft assignment (σ = 60); max pooling" in found["caption"]
+
+
+@pytest.mark.parametrize("pooling", ["shares.mean(axis=0)", "shares.max(axis=0)[:5]"])
+def test_the_tours_bag_can_be_altered(pooling, run):
+    found = run("tour", "shares.max(axis=0)", pooling, **CASES["tour"][0])
+    captions = str(run_record(found["study"].folder)["captions"])
+    assert captions.count("NumPyBag(sigma=60)") == 2 and "max pooling" not in captions
+    assert "max" not in found["panels"]["C"].get_title()
+    path = found["test"].paths[0]
+    codebook = found["bags"].codebook_
+    by_hand = found["numpy_bag"].encode(codebook.describe(path)[1], codebook.words)
+    assert found["bags"].transform([path])[0] == pytest.approx(by_hand, abs=1e-6)
 
 
 def test_sigma_follows_a_users_descriptor(whole):
@@ -151,11 +165,22 @@ def test_sigma_follows_a_users_descriptor(whole):
     assert f"(σ = {found['sigmas'][0] * 2:.4g})" in found["settings"]
 
 
-def test_the_first_resample_is_the_gain_in_the_results(whole):
-    found = whole("ensemble_fusion")
-    f1 = found["results"].query("sampling == 'random'").set_index("rule").f1_micro
-    gains = found["resampled"].gain
-    assert gains[0] == pytest.approx(f1["mean"] - f1["single"], abs=1e-6) and gains.std() > 0
+@pytest.mark.parametrize("name", sorted(set(CASES) - {"tour", "explore", "score_correlation"}))
+def test_every_verdict_on_accuracy_or_f1_is_over_the_images_too(name, whole):
+    folder = whole(name)["study"].folder
+    verdicts = pd.read_csv(folder / "verdicts.csv").query("unit != 'ratio'")
+    assert len(verdicts) and verdicts.over_images.all()
+    assert run_record(folder)["methods"]
+
+
+@pytest.mark.parametrize("name", ["ensemble_fusion", "score_correlation"])
+def test_a_claims_region_can_be_edited(name, whole):
+    found = whole(name)
+    results, experiment = found["results"], found["experiment"]
+    results = pd.concat([results, results.assign(run=1)])
+    mine = found["claims"][0] | {"text": "mine", "above": -200, "below": -100}
+    verdicts = experiment.verdicts(results, [mine])
+    assert set(zip(verdicts.claim, verdicts.verdict, strict=True)) == {("mine", "not supported")}
 
 
 def test_the_paper_preset_is_the_ensemble_papers_method(whole):
@@ -175,7 +200,7 @@ def test_the_paper_preset_is_the_ensemble_papers_method(whole):
 
 
 def test_a_users_rule_is_shown_by_its_name(run):
-    edit = '"dsc_mean", "dsc_majority")', "highest)"
+    edit = '"dsc_mean", "dsc_majority"]', "highest]"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("builtins.highest", highest, raising=False)
         found = run("ensemble_fusion", *edit, **ENSEMBLE, until="results")
@@ -219,8 +244,34 @@ def test_without_the_background_is_as_if_it_had_never_been_there(classifier, run
     expected = classifier.fit(bags[train], y[train]).score(bags[test], y[test])
     assert found["both"].without_background.tolist() == [pytest.approx(expected)]
     assert bags.shape == (60, 8) and found["settings"].startswith("Strips()")
-    assert found["method"].endswith(("linear SVM (C = 1)", "KNeighborsClassifier(n_neighbors=1)"))
-    assert ("SVM" in found["method"]) == isinstance(classifier, SVC)
+    (method,) = found["results"].made_with.unique()
+    assert method.endswith(("linear SVM (C = 1)", "KNeighborsClassifier(n_neighbors=1)"))
+    assert ("SVM" in method) == isinstance(classifier, SVC)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("cross_dataset", DICTIONARY | {"n_dictionaries": 1, "background": ["brick"]}),
+        ("class_count", DICTIONARY | {"n_draws": 1, "class_counts": [1]}),
+        ("dictionary_transfer", OWN | {"n_dictionaries": 1}),
+    ],
+)
+def test_a_classifier_set_after_the_loop_names_no_numbers(name, settings, run, monkeypatch):
+    """The loop meets nearest neighbours, and the line after it goes back to an SVM."""
+
+    class Neighbours:
+        def __new__(cls, **_):
+            return KNeighborsClassifier(1)
+
+    monkeypatch.setattr("sklearn.svm.SVC", Neighbours)
+    monkeypatch.setattr("builtins.later", SVC(C=100), raising=False)
+    found = run(name, "results[[*keys,", "classifier = later\nresults[[*keys,", **settings)
+    assert found["classifier"].C == 100
+    record = run_record(found["study"].folder)
+    said = str([record["captions"], record["methods"], Report(found["study"].folder).methods])
+    assert "KNeighborsClassifier(n_neighbors=1)" in said
+    assert not re.search("SVC|SVM", said)
 
 
 def test_each_control_meets_the_ensemble_that_it_checks(run):

@@ -1,11 +1,14 @@
 """One classifier on many splits, against scikit-learn's own predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.svm import SVC
 
 import bowlab
+from bowlab.algorithms import pairwise_svm
 from bowlab.models.splits import Split
 
 
@@ -64,3 +67,23 @@ def test_splits_take_any_classifier():
     for wrong in [{"classifier": Ridge()}, {"classifier": "knn"}, {"C": forest}]:
         with pytest.raises(bowlab.InputError, match="classifier"):
             bowlab.classify_splits([bags], y, splits, **wrong)
+
+
+@pytest.mark.parametrize("n_train", [2, 4, 12])
+def test_the_folds_that_choose_c_keep_groups_whole(textures, monkeypatch, empty_cache, n_train):
+    grouped = replace(textures, groups=np.arange(280) // 4)
+    (split,) = bowlab.draw_splits(grouped, [n_train], n_runs=1)
+    used_folds, choose = [], pairwise_svm.choose_penalty
+
+    def watched(gram, y, folds, candidates):
+        used_folds.append(folds)
+        return choose(gram, y, folds, candidates)
+
+    monkeypatch.setattr(pairwise_svm, "choose_penalty", watched)
+    bags = np.eye(7)[grouped.y] + np.random.default_rng(0).random((280, 7)) / 10
+    for one in (split._replace(groups=None), split):
+        ((predicted,),) = bowlab.classify_splits([bags], grouped.y, [one], None)
+        assert np.array_equal(predicted, grouped.y[split.test])
+    trained = grouped.groups[split.train]
+    torn = [len(set(zip(trained, folds, strict=True))) > len(set(trained)) for folds in used_folds]
+    assert torn == [True, False]
