@@ -1,4 +1,4 @@
-"""Is it the number of images that sets the ensemble paper's two tables apart?"""
+"""Does the number of images decide between Random and Split, as the ensemble paper says?"""
 
 import numpy as np
 import pandas as pd

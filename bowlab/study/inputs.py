@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from inspect import signature
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 import numpy as np
 
@@ -194,8 +194,9 @@ def _is_split_at_random(name: str, grouped: bool | list[str]) -> bool:
 
 def _is_folder(value: object) -> TypeGuard[str]:
     """A name of ours wins over a folder that happens to have it, which is then ``./name``."""
-    is_path = isinstance(value, str | os.PathLike) and value not in NAMED
-    return is_path and os.path.isdir(os.path.expanduser(value))
+    if not isinstance(value, str | os.PathLike) or value in NAMED:
+        return False
+    return os.path.isdir(os.path.expanduser(value))
 
 
 def named_descriptor(value: object) -> Descriptor:
@@ -205,4 +206,4 @@ def named_descriptor(value: object) -> Descriptor:
     if isinstance(value, str) and re.fullmatch(r"[\w.]+:\w+", value):
         found = imported(value)
         return as_descriptor(found() if isinstance(found, type) else found)
-    return as_descriptor(value)
+    return as_descriptor(cast("Descriptor | str", value))  # which refuses anything else

@@ -3,7 +3,6 @@
 import os
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -12,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from bowlab.algorithms.vectors import Floats, Numbers
 from bowlab.descriptors.glyphs import rays
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.images import ImageLike, load_pixels
@@ -29,22 +29,53 @@ __all__ = [
 
 
 def draw_image(axes: Axes, image: ArrayLike) -> None:
-    """A grey image without ticks. Deeper data than 8 bits is stretched, or it might look black."""
+    """Draw a grey image without ticks.
+
+    Parameters
+    ----------
+    axes : matplotlib Axes
+        Where to draw.
+    image : array-like of shape (height, width)
+        The pixels. Deeper data than 8 bits is stretched, since it might otherwise look black.
+    """
     pixels = np.asarray(image)
     low, high = (0, 255) if pixels.dtype == np.uint8 else (None, None)
     axes.imshow(pixels, cmap="gray", vmin=low, vmax=high)
     axes.set_axis_off()
 
 
-def patch(image: NDArray[Any], frame: ArrayLike) -> NDArray[Any]:
-    """The pixels under the 4 x 4 cells of the descriptor at `frame`: x, y, scale."""
+def patch(image: NDArray[np.generic], frame: ArrayLike) -> NDArray[np.generic]:
+    """Cut out the pixels that lie under a SIFT descriptor's 4 x 4 cells.
+
+    Parameters
+    ----------
+    image : ndarray of shape (height, width) or (height, width, 3)
+        The image that was described. Its border pixels are repeated where a patch overhangs.
+    frame : array-like of shape (3,)
+        The descriptor's x, y and scale.
+
+    Returns
+    -------
+    ndarray
+        A square whose side is about 12 times the scale.
+    """
     x, y, scale = np.asarray(frame, float)
     reach = np.arange(-round(6 * scale), round(6 * scale) + 1)
     return image.take(round(y) + reach, 0, mode="clip").take(round(x) + reach, 1, mode="clip")
 
 
-def draw_descriptor(axes: Axes, frame: ArrayLike, descriptor: NDArray[Any]) -> None:
-    """A descriptor's cells and gradient rays, at its `frame` on an image that is already drawn."""
+def draw_descriptor(axes: Axes, frame: ArrayLike, descriptor: Numbers) -> None:
+    """Draw a SIFT descriptor's cells, and a ray for each of its numbers, over an image.
+
+    Parameters
+    ----------
+    axes : matplotlib Axes
+        Axes on which the image is already drawn.
+    frame : array-like of shape (3,)
+        The descriptor's x, y and scale.
+    descriptor : ndarray of shape (128,)
+        The descriptor.
+    """
     x, y, scale = np.asarray(frame, float)
     cells = np.array([[[edge, -2], [edge, 2]] for edge in range(-2, 3)])
     for lines, colour, width in [
@@ -58,9 +89,23 @@ def draw_descriptor(axes: Axes, frame: ArrayLike, descriptor: NDArray[Any]) -> N
 
 
 def draw_word_map(
-    axes: Axes, image: ArrayLike, frames: NDArray[Any], indices: ArrayLike, words: NDArray[Any]
+    axes: Axes, image: ArrayLike, frames: Floats, indices: ArrayLike, words: Floats
 ) -> None:
-    """Paint each point of the first scale by its word. Similar words get similar colours."""
+    """Paint an image by the word at each point. Similar words get similar colours.
+
+    Parameters
+    ----------
+    axes : matplotlib Axes
+        Where to draw.
+    image : array-like of shape (height, width)
+        The grey image, which shows through the paint.
+    frames : ndarray of shape (n_points, 3)
+        Each point's x, y and scale. Only the points of the first scale are painted.
+    indices : array-like of shape (n_points,)
+        Each point's word.
+    words : ndarray of shape (n_words, n_numbers)
+        The codebook's words, from which the colours are made.
+    """
     from scipy.spatial import KDTree
 
     centred = words - words.mean(axis=0)
@@ -81,7 +126,21 @@ def draw_word_map(
 def contact_sheet(
     images: Sequence[ImageLike], titles: Sequence[str] | None = None, columns: int = 8
 ) -> Figure:
-    """Paths or arrays in a grid, each under its title."""
+    """Lay pictures out in a grid.
+
+    Parameters
+    ----------
+    images : list of paths or arrays
+        The pictures. They are shown in grey.
+    titles : list of str, optional
+        A title above each picture.
+    columns : int, default=8
+        The number of pictures in a row.
+
+    Returns
+    -------
+    matplotlib Figure
+    """
     side = WIDTH / columns
     room = int(16 * side)  # characters
     labels = [
@@ -109,7 +168,19 @@ def contact_sheet(
 
 
 def examples(dataset: Dataset, n: int = 8) -> Figure:
-    """`n` images from all through a dataset, under their labels."""
+    """Show a few images from all through a dataset, each under its labels.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        The images.
+    n : int, default=8
+        How many to show.
+
+    Returns
+    -------
+    matplotlib Figure
+    """
     rows = np.unique(np.linspace(0, len(dataset) - 1, n).astype(int))
     labels = [np.compress(dataset.indicators[row], dataset.classes)[:3] for row in rows]
     return contact_sheet([dataset.paths[row] for row in rows], list(map("\n".join, labels)))
@@ -117,13 +188,28 @@ def examples(dataset: Dataset, n: int = 8) -> Figure:
 
 @mpl.rc_context(STYLE)
 def class_bags(dataset: Dataset, bags: ArrayLike, classes: Sequence[str] | None = None) -> Figure:
-    """For two classes, by default the largest: one image, and the bags of 12, a row each.
+    """For each of two classes, show one image and the bags of twelve, a bag to a row.
 
-    Words are sorted by which of the two classes has more of them.
+    The words are sorted by which of the two classes has more of them.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        The images and their labels.
+    bags : array-like of shape (n_images, n_words)
+        Each image's bag.
+    classes : pair of str, optional
+        The two classes. By default they are the largest.
+
+    Returns
+    -------
+    matplotlib Figure
     """
     names = list(classes or dataset.counts().nlargest(2).index)
     one, other = (dataset.indicators[:, dataset.classes.index(name)] for name in names)
-    only = [own & (one != other) if (own & (one != other)).any() else own for own in (one, other)]
+    # Images that show both concepts are left out, unless a concept has no others.
+    alone = [one & ~other, other & ~one]
+    only = [rows if rows.any() else own for rows, own in zip(alone, (one, other), strict=True)]
     values = np.asarray(bags, float)
     order = np.argsort(values[only[1]].mean(axis=0) - values[only[0]].mean(axis=0))
     figure = Figure((WIDTH, 2.6), layout="constrained")

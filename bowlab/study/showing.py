@@ -4,7 +4,6 @@ import base64
 import sys
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -18,6 +17,17 @@ from bowlab.study.pictures import examples
 from bowlab.study.saved import read_run
 from bowlab.study.style import STYLE, Look, figure_files, pixels_across
 from bowlab.study.typesetting import as_shown, readable_verdicts, to_html, verdicts_caption
+
+# A slider lives in its kernel. Once that is gone, JupyterLab writes "model not found" in its place,
+# and a notebook has no way to leave it out of the saved file. This style says what to do instead.
+_LOST_SLIDER = (
+    ".jp-OutputArea:has(.bowlab-sliders) .jp-OutputArea-output.jupyter-widgets:not(:has(*))"
+)
+_LOST_SLIDER_STYLE = f"""<span class="bowlab-sliders"></span><style>
+{_LOST_SLIDER} {{ font-size: 0 }}
+{_LOST_SLIDER}::after {{
+  content: "Run the notebook to get this picture's sliders."; font-size: var(--jp-ui-font-size1)
+}}</style>"""
 
 
 def show(thing: Figure | pd.DataFrame | Dataset, caption: str = "") -> None:
@@ -85,15 +95,23 @@ def show_published(name: str, *figures: str) -> None:
         show_picture((FIGURES / f"{figure}.png").read_bytes(), f"Our full run. {caption}")
     verdicts = run.table("verdicts")
     for claim, rows in verdicts.groupby("claim", sort=False):
-        tally = ", ".join(f"{n} {verdict}" for verdict, n in rows.verdict.value_counts().items())
+        counts = rows.verdict.value_counts()
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         print(f"{claim}: {tally if len(rows) > 1 else rows.verdict.iloc[0]}")
     show(readable_verdicts(verdicts), f"Our full run. {verdicts_caption(verdicts)}")
 
 
-def interact(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
-    """Show ``draw(name=value, ...)``, with a slider for each range of `choices`, or else a menu.
+def interact(draw: Callable[..., Figure], **choices: Sequence[object]) -> None:
+    """Show a figure with controls that draw it again.
 
     The picture is an ordinary output, so it is saved with the notebook, and a batch run shows it.
+
+    Parameters
+    ----------
+    draw : callable
+        Takes one keyword for each of `choices`, and returns a matplotlib Figure.
+    **choices : range or list
+        The values of each keyword. A range gets a slider, and a list gets a menu.
     """
     import ipywidgets
 
@@ -116,7 +134,12 @@ def interact(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
     first, place = picture(), DisplayHandle()
     for control in controls.values():
         control.observe(lambda _: place.update(picture(), raw=True), "value")
-    without_a_kernel = {"text/plain": f"Run this in JupyterLab to choose the {', '.join(choices)}."}
-    row = ipywidgets.HBox(list(controls.values()))
-    display(row._repr_mimebundle_() | without_a_kernel, raw=True)
+    advice = {"text/plain": f"Run this in JupyterLab to choose the {', '.join(choices)}."}
+    request = getattr(get_ipython(), "parent_header", {})
+    if request.get("content", {}).get("allow_stdin", True):
+        row = ipywidgets.HBox(list(controls.values()))
+        display(row._repr_mimebundle_() | advice, raw=True)
+        display({"text/html": _LOST_SLIDER_STYLE, "text/plain": ""}, raw=True)
+    else:  # nobody can move a slider in a batch run
+        display(advice, raw=True)
     place.display(first, raw=True)
