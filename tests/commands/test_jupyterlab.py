@@ -95,6 +95,10 @@ def test_a_slider_changes_the_picture(open_notebook, home):
     playwright.expect(page.locator(".jp-RenderedImage img")).to_have_count(8, timeout=60_000)
     assert shown[:2000] in (home / "explore.ipynb").read_text(encoding="utf-8")
     page.screenshot(path=home / "reopened.png")
+    lost = page.get_by_text("model not found").first  # which advice stands in for
+    lost.wait_for(state="attached")
+    assert lost.evaluate("e => getComputedStyle(e).fontSize") == "0px"
+    assert "Run the notebook" in lost.evaluate("e => getComputedStyle(e, '::after').content")
 
 
 def test_restart_and_run_all_saves_after_a_rename_and_a_rerun(open_notebook, home):

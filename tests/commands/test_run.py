@@ -231,7 +231,7 @@ def test_a_kernel_that_starts_slowly_or_not_at_all(cli, tmp_path, monkeypatch, a
         ([], "demo", {}, 1, 1),
         (["tour", "report"], "demo", {}, 64, 2),
         ([], "paper", {}, 2, 1),
-        ([], "demo", {"n_words": 1000}, 2, 1),
+        ([], "demo", {"n_words": 100}, 2, 1),
     ],
 )
 def test_only_the_plain_demo_runs_side_by_side(monkeypatch, names, preset, given, cores, expected):
