@@ -8,7 +8,17 @@ from importlib.metadata import version
 import cv2
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import growth, kernels, multiscale, search, stages, tables, which_recipe
+from benchmarks import (
+    growth,
+    kernels,
+    matching,
+    multiscale,
+    search,
+    stages,
+    tables,
+    unfamiliar,
+    which_recipe,
+)
 from benchmarks.timing import empty_cache, header
 from bowlab import InputError
 from bowlab.kernels.product import BY_BYTES
@@ -36,12 +46,22 @@ TABLES = {
         "train": growth.train,
     },
     ("label table", "3,000 images", "30,000 images", "ratio"): {"tables": tables.matching},
-    ("work", "result"): {"index": search.speed, "copies": search.copies},
+    ("work", "result"): {
+        "instances": matching.instances,
+        "unrelated": matching.unrelated,
+        "copies": search.copies,
+        "butterflies": matching.butterflies,
+        "detector": matching.detector,
+        "colmap": matching.colmap,
+        "index": search.speed,
+    },
+    matching.GROUP_COLUMNS: {"groups": matching.groups},
     search.COLUMNS: {"index-recipes": search.recipes},
     ("recipe", *which_recipe.SAMPLES): {"suits": which_recipe.suits},
     ("recipe", "learnt from", "upright", "90°", "110°"): {"angles": which_recipe.angles},
+    unfamiliar.COLUMNS: {"unfamiliar": unfamiliar.flagged},
 }
-SLOW = ("rounding", "rbf", "train", "suits", "angles")
+SLOW = ("rounding", "rbf", "index", "groups", "train", "suits", "angles", "unfamiliar")
 
 
 def main() -> None:
@@ -49,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     choices = f"of {', '.join(known)} (default: all); quick is all but {', '.join(SLOW)}"
     parser.add_argument("suites", nargs="*", default=known, help=choices)
-    parser.add_argument("--data", help="the folder that holds scenes15 and MIRFLICKR")
+    parser.add_argument("--data", help="the folder that holds the datasets")
     options = parser.parse_args()
     chosen = {*options.suites, *(set(known) - set(SLOW) if "quick" in options.suites else [])}
     if unknown := chosen - {*known, "quick"}:

@@ -4,8 +4,6 @@ import contextlib
 import io
 import multiprocessing
 import os
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,7 +16,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import bowlab
-from benchmarks.timing import empty_cache, row, scenes
+from benchmarks.timing import empty_cache, peak_memory, row, scenes
 from bowlab.commands import cli
 from bowlab.core.cache import entry_files
 from bowlab.models.diversity import PAPER_SIFT
@@ -34,12 +32,7 @@ def _timed(case: Case) -> tuple[str, str, str]:
         start = time.process_time()
         note = case()
         seconds = time.process_time() - start
-    if sys.platform == "linux":  # where ru_maxrss would start at the parent's
-        status = Path("/proc/self/status").read_text()
-        peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return f"{seconds:,.1f}", f"{peak / 1e6:,.0f}", note or ""
+    return f"{seconds:,.1f}", f"{peak_memory() / 1e6:,.0f}", note or ""
 
 
 def _measure(work: str, cases: dict[str, Case]) -> None:
@@ -121,17 +114,17 @@ def linear() -> None:
     _measure("linear SVMs, synthetic bags of 32, 10 classes", cases)
 
 
-def _copies(folder: Path) -> str:
-    dataset, start = bowlab.load_dataset(folder), time.process_time()
+def _copies(n: int) -> str:
+    folder = Path(os.environ["BOWLAB_DATA"], "mirflickr25k-128", "mirflickr")
+    dataset = bowlab.load_dataset(folder, allow_unlabelled=True, max_images=n)
+    start = time.process_time()
     bowlab.group_copies(dataset)
     return f"{1e3 * (time.process_time() - start) / len(dataset):.1f} ms an image"
 
 
 def copies() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folders = {f"{n:,}": _write_tiles(Path(name, str(n)), n) for n in (2500, 25_000)}
-        cases = {size: partial(_copies, folder) for size, folder in folders.items()}
-        _measure("`load_dataset` and `group_copies` (the note), tiles", cases)
+    cases = {f"{n:,}": partial(_copies, n) for n in (2500, 25_000)}
+    _measure("`load_dataset` and `group_copies` (the note), `mirflickr25k-128`", cases)
 
 
 def _evaluate(model: Path, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The index: its speed beside faiss's flat search, the copies that it finds, and its recipe."""
+"""The index: its speed among 25,000 images, the copies that it finds, and its recipe."""
 
 import io
 import multiprocessing
@@ -15,9 +15,10 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance
+from threadpoolctl import threadpool_limits
 
 import bowlab
-from benchmarks.timing import empty_cache, row
+from benchmarks.timing import empty_cache, peak_memory, row
 
 N_IMAGES, N_ADDED, N_QUERIES = 25_000, 10, 20
 COLUMNS = "scales", "VLAD on", "15-Scenes", "Caltech-101", "steel", "mean", "originals of 150"
@@ -43,7 +44,7 @@ def spoilt(path: Path, rng: np.random.Generator) -> NDArray[np.uint8]:
 
 
 def speed() -> None:
-    """Whole commands, on crops of 15-Scenes. Times are the processor's."""
+    """Whole commands, on crops of 15-Scenes that are enlarged to have their 600 keypoints."""
     sources, rng = bowlab.load_dataset("scenes15").paths, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as home, empty_cache():
         folder, file = Path(home, "photos"), Path(home, "index")
@@ -53,7 +54,8 @@ def speed() -> None:
             for number in numbers:
                 picture = Image.open(sources[number % len(sources)])
                 x, y = rng.integers(0, np.subtract(picture.size, 200) + 1).tolist()
-                picture.crop((x, y, x + 200, y + 200)).save(folder / f"{number}.jpg")
+                crop = picture.crop((x, y, x + 200, y + 200))
+                crop.resize((346, 346)).save(folder / f"{number}.jpg")
             before = _childrens_seconds()
             command = [sys.executable, "-m", "bowlab", "index", str(folder), "--out", str(file)]
             subprocess.run(command, check=True, capture_output=True)
@@ -73,41 +75,14 @@ def _childrens_seconds() -> float:
 
 
 def _queries(file: Path, queries: list[NDArray[np.uint8]]) -> None:
-    import faiss
-
-    faiss.omp_set_num_threads(1)
-    index = bowlab.Index.load(file)
-    ours, hits = _timed(lambda query: index.search([query]).score.tolist(), queries)
-    row("a query, from its pixels", f"{ours:.0f} ms")
-    row("memory while searching", f"{psutil.Process().memory_info().rss / 1e9:.2f} GB")
-
-    mean, flat = (
-        index.vectors.mean(axis=0, dtype=float).astype("f4"),
-        faiss.IndexFlatIP(index.vectors.shape[1]),
-    )
-    faiss.normalize_L2(centred := index.vectors - mean)
-    flat.add(centred)
-
-    def by_faiss(query: NDArray[np.uint8]) -> Any:
-        (bags,) = bowlab.encode_images([query], [index.codebook], "vlad")
-        faiss.normalize_L2(asked := bags - mean)
-        return flat.search(asked, 10)[0][0]
-
-    with empty_cache():
-        theirs, their_hits = _timed(by_faiss, queries)
-    row("the same with faiss's `IndexFlatIP`, which gives the same scores", f"{theirs:.0f} ms")
-    if not np.allclose(hits, their_hits, atol=1e-4):  # images that tie may change places
-        raise SystemExit("bowlab and faiss do not find the same images.")
-
-
-def _timed(search: Any, queries: list[NDArray[np.uint8]]) -> tuple[float, list[Any]]:
-    """The median in milliseconds, and what was found."""
-    times, found = [], []
-    for query in queries:
-        start = time.process_time()
-        found.append(search(query))
-        times.append(time.process_time() - start)
-    return 1000 * median(times), found
+    with threadpool_limits(1):
+        index, times = bowlab.Index.load(file), []
+        for query in queries:
+            start = time.process_time()
+            index.search([query])
+            times.append(time.process_time() - start)
+    row("a query, from its pixels", f"{1000 * median(times):.0f} ms")
+    row("the most memory while searching", f"{peak_memory() / 1e9:.2f} GB")
 
 
 def copies() -> None:

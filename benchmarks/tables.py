@@ -10,9 +10,11 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from bowlab.reading.finder import ImageFinder
 from bowlab.reading.label_table import LabelTable
-from bowlab.reading.layouts import Record
-from bowlab.reading.table_rows import ImageFinder, TableOptions, match_rows
+from bowlab.reading.layouts import FolderLabels, Record
+from bowlab.reading.table_options import TableOptions
+from bowlab.reading.table_rows import match_rows
 
 SIZES = (3_000, 30_000)
 # Each image's path, and how its row names it.
@@ -25,8 +27,8 @@ LAYOUTS = {
 
 def read_labels(table: Path, root: Path, images: list[Path]) -> dict[Path, Record]:
     options = TableOptions({})
-    rows, _ = match_rows([table], ImageFinder(root, images), options, skip=False)
-    return LabelTable(rows, options, is_given=True).records({}, doubt="")
+    rows, _ = match_rows([table], ImageFinder(root, images), options, skip_unreadable=False)
+    return LabelTable(rows, options, is_given=True).records(FolderLabels({}, doubt=""))
 
 
 def seconds_to_match(n: int, path: str, cell: str, repeats: int) -> float:

@@ -1,10 +1,13 @@
 """How contenders are timed, and on what."""
 
 import os
+import resource
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
@@ -38,6 +41,14 @@ def race(
 def empty_cache() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, BOWLAB_CACHE=folder):
         yield folder
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has held, on Linux or macOS."""
+    if sys.platform == "linux":  # where ru_maxrss would start at the parent's
+        status = Path("/proc/self/status").read_text()
+        return 1024 * int(status.split("VmHWM:")[1].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def report(
