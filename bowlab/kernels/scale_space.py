@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bowlab.kernels.compiled import kernel, larger
-from bowlab.kernels.filters import weighted_sum
+from bowlab.kernels.filters import aligned_zeros, weighted_sum
 
 Floats = NDArray[np.float32]
 SLACK = 64  # numbers that are summed at once, and so may be touched past the end of a row
@@ -18,7 +18,7 @@ def blur(pixels: Floats, source: int, target: int, height: int, width: int, taps
     `pixels` is flat. After the target come at least `SLACK` numbers, which may be overwritten.
     """
     reach = len(taps) // 2
-    row = np.zeros(width + 2 * reach + SLACK, np.float32)
+    row = aligned_zeros(width + 2 * reach + SLACK + 16)[-reach % 16 :]  # aligned from `reach` on
     downwards, rightwards = np.empty(len(taps), np.intp), np.arange(len(taps))
     for y in range(height):
         for tap in range(len(taps)):

@@ -17,9 +17,8 @@ from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images, survey
 from bowlab.reading.views import Sighting, View, default_vocabulary, sight
 
-INDEXED = View(320 * 240, 600)
-# A query is seen larger, since what it shows often fills only a part of it.
-QUERY = View(448 * 336, 1000, as_query=True)
+INDEXED = View(400 * 300, 600)
+QUERY = INDEXED._replace(as_query=True)
 _LEAST_VERIFIED = 20  # matches, so that a short list of hits is the start of a longer one
 
 Outline = NDArray[np.float64]
@@ -98,10 +97,10 @@ def outlines(
     if alignment is None:
         return None
 
-    def hull(frames: NDArray[np.float32], image: ImageLike, view: View) -> Outline:
+    def hull(frames: NDArray[np.float32], image: ImageLike) -> Outline:
         (fact,) = survey([image])
-        height, width = view.shape(fact.height, fact.width)
+        height, width = INDEXED.shape(fact.height, fact.width)
         corners = cv2.convexHull(frames[:, :2].copy())[:, 0]
         return np.asarray((corners + 0.5) / [width, height], float)
 
-    return hull(alignment.inliers.first, query, QUERY), hull(alignment.inliers.second, hit, INDEXED)
+    return hull(alignment.inliers.first, query), hull(alignment.inliers.second, hit)

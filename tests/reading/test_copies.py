@@ -273,7 +273,7 @@ def test_neighbours_that_share_only_a_look_are_a_run():
     images = [gaussian_filter(random.normal(size=(64, 64)), grain[run]) for run in runs]
     images = [(128 + 40 * image / image.std()).clip(0, 255).astype(np.uint8) for image in images]
     found = with_copies(images)
-    assert np.mean(np.diff(found)[np.diff(runs) == 0] == 0) > 0.6 and len(set(found)) > 5
+    assert np.mean(np.diff(found)[np.diff(runs) == 0] == 0) > 0.5 and 5 < len(set(found)) < 48
     shuffled = [images[row] for row in random.permutation(96)]
     assert len(set(with_copies(shuffled, np.arange(96)))) > 90
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bowlab.algorithms.matching.inverted_file import MAX_DISTANCE
 from bowlab.algorithms.matching.signatures import Signatures, hamming_distances
 
-_MAX_HYPOTHESES = 24  # the closest matches, of which each is tried as the true one
+_MAX_HYPOTHESES = 16  # the closest matches, of which each is tried as the true one
 _MAX_TURN = np.radians(35)  # between two matches that agree
 _MAX_RESCALING = 1.7  # likewise
 _MAX_DRIFT = 0.4  # of a match from where a hypothesis puts it, as a share of the way between them
@@ -37,7 +37,7 @@ class Matches(NamedTuple):
     second: NDArray[np.float32]
     mirrored: NDArray[np.bool_]
 
-    def take(self, rows: NDArray[np.intp]) -> "Matches":
+    def take(self, rows: NDArray[np.intp] | slice) -> "Matches":
         return Matches(self.first[rows], self.second[rows], self.mirrored[rows])
 
 
@@ -68,16 +68,27 @@ def match_keypoints(first: Signatures, second: Signatures) -> Matches:
     first, second : structured arrays
         What `Vocabulary.sign` gives for each of two pictures.
     """
-    shares_word = first["word"].copy()[:, None] == second["word"].copy()
-    rows, columns = np.divmod(np.flatnonzero(shares_word), max(len(second), 1))
-    distances = hamming_distances(first["bits"][rows], second["bits"][columns])
+    rows, columns = _pairs_of_one_word(first["word"], second["word"])
+    distances = hamming_distances(first["bits"].take(rows, 0), second["bits"].take(columns, 0))
     closest = np.argsort(distances, kind="stable")[: np.count_nonzero(distances <= MAX_DISTANCE)]
     rows, columns = rows[closest], columns[closest]
     return Matches(
-        first["frame"][rows].astype(np.float32),
-        second["frame"][columns].astype(np.float32),
+        first["frame"].take(rows, 0).astype(np.float32),
+        second["frame"].take(columns, 0).astype(np.float32),
         first["mirrored"][rows] != second["mirrored"][columns],
     )
+
+
+def _pairs_of_one_word(
+    first: NDArray[np.uint16], second: NDArray[np.uint16]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """`np.nonzero(first[:, None] == second)`, without comparing all pairs."""
+    lengths = np.bincount(second, minlength=int(first.max(initial=0)) + 1)
+    n_pairs = lengths[first]
+    rows = np.repeat(np.arange(len(first)), n_pairs)
+    # With `second` sorted by word, a row's pairs end where its word's run does.
+    shifts = lengths.cumsum()[first] - n_pairs.cumsum()
+    return rows, np.argsort(second, kind="stable")[np.arange(len(rows)) + shifts[rows]]
 
 
 def verify_matches(
@@ -99,12 +110,14 @@ def verify_matches(
     candidates = _roughly_agreeing(matches, tolerance)
     if len(candidates) < min_inliers:
         return None
-    matches = _one_at_each_place(matches.take(candidates))
+    matches = matches.take(_one_at_each_place(matches, candidates))
     if len(matches.first) < min_inliers:
         return None
 
     sources, targets = matches.first[:, :2].copy(), matches.second[:, :2].copy()
-    affine, fits = cv2.estimateAffine2D(sources, targets, None, cv2.RANSAC, tolerance, 200)
+    affine, fits = cv2.estimateAffine2D(
+        sources, targets, None, cv2.RANSAC, tolerance, maxIters=200, refineIters=3
+    )
     if affine is None or not np.isfinite(affine).all():
         return None
     longer, shorter = np.linalg.svd(affine[:, :2], compute_uv=False)
@@ -126,25 +139,26 @@ def _roughly_agreeing(matches: Matches, tolerance: float) -> NDArray[np.intp]:
     sign = np.where(matches.mirrored, np.float32(-1), np.float32(1))
     sources = x + 1j * sign * y
     targets = matches.second[:, 0] + 1j * matches.second[:, 1]
-    factors = matches.second[:, 2] / scale * np.exp(1j * (matches.second[:, 3] - sign * angle))
+    rescalings = matches.second[:, 2] / scale
+    turns = matches.second[:, 3] - sign * angle
 
-    tried = np.s_[:_MAX_HYPOTHESES, None]
-    expected = factors[tried] * (sources - sources[tried])
+    tried = np.s_[:_MAX_HYPOTHESES, None]  # a row for each hypothesis, a column for each match
+    expected = rescalings[tried] * np.exp(1j * turns[tried]) * (sources - sources[tried])
     errors = abs(targets - targets[tried] - expected)
-    ratios = factors / factors[tried]
-    rescalings = abs(ratios)
-    agrees = (matches.mirrored == matches.mirrored[tried]) & (
-        errors < tolerance + _MAX_DRIFT * abs(expected)
-    )
-    agrees &= ratios.real > np.cos(_MAX_TURN) * rescalings
-    agrees &= (rescalings < _MAX_RESCALING) & (rescalings > 1 / _MAX_RESCALING)
+    agrees = errors < tolerance + _MAX_DRIFT * abs(expected)
+    agrees &= matches.mirrored == matches.mirrored[tried]
+    agrees &= np.cos(turns - turns[tried]) > np.cos(_MAX_TURN)
+    agrees &= abs(np.log(rescalings) - np.log(rescalings[tried])) < np.log(_MAX_RESCALING)
     return np.flatnonzero(agrees[agrees.sum(axis=1).argmax()])
 
 
-def _one_at_each_place(matches: Matches) -> Matches:
-    """A blob with two orientations is two keypoints, but no more evidence than one."""
-    for side in range(2):
-        x, y = np.rint(matches[side][:, :2].T / 2)
-        _, closest = np.unique(x + 2**12 * y, return_index=True)
-        matches = matches.take(np.sort(closest))
-    return matches
+def _one_at_each_place(matches: Matches, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Of these rows, the closest match at each place, on both sides.
+
+    A blob with two orientations is two keypoints, but it is no more evidence than one.
+    """
+    for frames in (matches.first, matches.second):
+        places = np.rint(frames[rows, :2] / 2) @ np.array([1, 2**12], np.float32)
+        _, closest = np.unique(places, return_index=True)
+        rows = rows[np.sort(closest)]
+    return rows

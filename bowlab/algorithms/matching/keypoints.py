@@ -7,15 +7,16 @@ The method is Lowe's (2004), with OpenCV's constants:
 3. It points the way of the commonest gradient around it.
 4. Its descriptor is a histogram of gradients in each of 4 x 4 cells, turned that way.
 
-There are two departures, both for speed. An extremum is refined by one Newton step, where Lowe
-repeats it. Gradients are sampled on a grid that grows with the keypoint, not at every pixel.
+There are three departures, all for speed. The picture is halved one level sooner. An extremum is
+refined by one Newton step, where Lowe repeats it. Gradients are sampled on a grid that grows with
+the keypoint, not at every pixel.
 """
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bowlab.core.errors import InputError, check_integer
 from bowlab.kernels.scale_space import SLACK, add_gradients, blur, mark_extrema
@@ -23,10 +24,13 @@ from bowlab.kernels.scale_space import SLACK, add_gradients, blur, mark_extrema
 Floats = NDArray[np.float32]
 DESCRIPTOR_LENGTH = 128
 _LEVELS_PER_OCTAVE = 3
-_FIRST_SIGMA = 1.6  # the blur of each octave's first level, in that octave's pixels
+# The blur of an octave's levels, in its own pixels. The first octave lacks the first of them.
+_SIGMAS = 1.6 * 2 ** (np.arange(-1, _LEVELS_PER_OCTAVE + 2) / _LEVELS_PER_OCTAVE)
 _BORDER = 5  # pixels of an octave, in which no keypoint is sought
 _MIN_CONTRAST = 0.004 * 255 / _LEVELS_PER_OCTAVE  # a tenth of OpenCV's, to suit bare walls too
 _MAX_ELONGATION = 10  # of a keypoint's two curvatures; beyond this it slides along an edge
+_MAX_SHIFT = 0.8  # pixels or levels, from an extremum to the peak of its quadratic
+_CENTRE = 13  # among the 27 values around an extremum
 _RIVAL_PEAK = 0.8  # an orientation with this share of the highest peak makes a second keypoint
 
 
@@ -105,18 +109,18 @@ def mirror_descriptors(descriptors: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
     A mirror reverses the order of the rows of cells, and the order of the orientation bins.
     """
-    cells = descriptors.reshape(-1, 4, 4, 8)
-    return cells[:, ::-1, :, -np.arange(8)].reshape(-1, DESCRIPTOR_LENGTH)
+    entries = np.arange(DESCRIPTOR_LENGTH).reshape(4, 4, 8)
+    return descriptors.take(entries[::-1, :, -np.arange(8)].ravel(), axis=1)
 
 
 def gaussian_octaves(picture: NDArray[np.uint8]) -> list[Floats]:
-    """The scale space: for each octave, an array (6, height, width) of ever more blurred levels."""
+    """The scale space: for each octave, an array (levels, height, width), ever more blurred."""
     doubled = cv2.resize(np.asarray(picture, np.float32), None, fx=2, fy=2)
     # Doubling leaves a blur of about 1 pixel, so the doubled picture is a level before the first.
-    octaves = [_blurred_in_turn(doubled, _TAPS)[1:]]
+    octaves = [_blurred_in_turn(doubled, _FIRST_FILTERS)[1:]]
     while min(octaves[-1].shape[1:]) > 4 * _BORDER:
-        halved = octaves[-1][_LEVELS_PER_OCTAVE, ::2, ::2]
-        octaves.append(_blurred_in_turn(halved, _TAPS[1:]))
+        halved = octaves[-1][-3, ::2, ::2]  # the level whose blur is twice the first
+        octaves.append(_blurred_in_turn(halved, _FILTERS))
     return octaves
 
 
@@ -132,8 +136,9 @@ def _blurred_in_turn(first: NDArray, filters: list[Floats]) -> Floats:
     """`first`, and then each level as the one before it under the next filter."""
     (height, width), size = first.shape, first.size
     n_levels = len(filters) + 1
-    pixels = np.empty(n_levels * size + SLACK, np.float32)
-    levels = pixels[:-SLACK].reshape(n_levels, height, width)
+    spare = np.empty(n_levels * size + SLACK + 16, np.float32)
+    pixels = spare[-spare.ctypes.data % 64 // 4 :]  # aligned rows are read twice as fast
+    levels = pixels[: n_levels * size].reshape(n_levels, height, width)
     levels[0] = first
     for level, taps in enumerate(filters):
         blur(pixels, level * size, (level + 1) * size, height, width, taps)
@@ -152,12 +157,14 @@ def plain_extrema(levels: Floats, threshold: float, border: int) -> NDArray[np.b
     return np.asarray((is_peak | is_pit) & (abs(differences) > threshold) & is_inside)
 
 
-def _extrema(levels: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Each extremum's level, y and x in one octave, and the 3 x 3 x 3 differences around it."""
+def _extrema(levels: Floats, most: int) -> tuple[NDArray[np.intp], Floats]:
+    """An octave's strongest extrema: each one's level, y and x, and 27 differences around it."""
     n_levels, height, width = levels.shape
     is_extremum = np.zeros((n_levels - 1, height, width), bool)
     mark_extrema(levels, _MIN_CONTRAST / 2, _BORDER, is_extremum)
-    found = np.flatnonzero(is_extremum)
+    found = np.flatnonzero(is_extremum[1:-1]) + height * width
+    strengths = abs(levels[1:].take(found) - levels.take(found))
+    found = found[np.argsort(-strengths, kind="stable")[:most]]
     around = found[:, None] + _NEIGHBOURS @ [height * width, width, 1]
     cubes = levels[1:].take(around) - levels[:-1].take(around)
     return np.array(np.unravel_index(found, is_extremum.shape)).T, cubes
@@ -165,26 +172,31 @@ def _extrema(levels: Floats) -> tuple[NDArray[np.intp], Floats]:
 
 def _strongest_blobs(octaves: list[Floats], max_keypoints: int) -> _Blobs:
     """Fit a quadratic around each extremum, and keep those with a clear, round peak."""
-    places_by_octave, cubes_by_octave = zip(*map(_extrema, octaves), strict=True)
+    extrema = [_extrema(levels, 3 * max_keypoints) for levels in octaves]
+    places_by_octave, cubes_by_octave = zip(*extrema, strict=True)
     places, cubes = np.concatenate(places_by_octave), np.concatenate(cubes_by_octave)
     octave_of = np.repeat(np.arange(len(octaves)), [len(found) for found in places_by_octave])
 
-    gradient = cubes @ _FIRST_DERIVATIVES
     hessian = (cubes @ _SECOND_DERIVATIVES).reshape(-1, 3, 3)
-    shift = -np.linalg.solve(hessian + 1e-9 * np.eye(3), gradient[..., None])[..., 0]
-    contrast = abs(cubes[:, 13] + np.vecdot(gradient, shift) / 2)
-
     trace = hessian[:, 1, 1] + hessian[:, 2, 2]
     determinant = hessian[:, 1, 1] * hessian[:, 2, 2] - hessian[:, 1, 2] ** 2
     is_round = _MAX_ELONGATION * trace**2 < (_MAX_ELONGATION + 1) ** 2 * determinant
-    is_near = (abs(shift) < 0.8).all(axis=1)
-    kept = np.flatnonzero(is_round & is_near & (contrast >= _MIN_CONTRAST))
-    kept = kept[np.argsort(-contrast[kept], kind="stable")[:max_keypoints]]
+    # Most extrema are far too weak to be kept, so only the stronger ones are refined.
+    rows = np.flatnonzero(is_round)
+    rows = rows[np.argsort(-abs(cubes[rows, _CENTRE]), kind="stable")[: 3 * max_keypoints // 2 + 1]]
 
-    level, y, x = (places[kept] + shift[kept]).T
-    sigma = _FIRST_SIGMA * 2 ** (level / _LEVELS_PER_OCTAVE)
+    gradient = cubes[rows] @ _FIRST_DERIVATIVES
+    shift = -np.linalg.solve(hessian[rows] + 1e-9 * np.eye(3), gradient[..., None])[..., 0]
+    contrast = abs(cubes[rows, _CENTRE] + np.vecdot(gradient, shift) / 2)
+    kept = np.flatnonzero((abs(shift) < _MAX_SHIFT).all(axis=1) & (contrast >= _MIN_CONTRAST))
+    kept = kept[np.argsort(-contrast[kept], kind="stable")[:max_keypoints]]
+    rows, shift = rows[kept], shift[kept]
+
+    level, y, x = (places[rows] + shift).T
+    first_sigma = np.where(octave_of[rows] == 0, _SIGMAS[1], _SIGMAS[0])
+    sigma = first_sigma * 2 ** (level / _LEVELS_PER_OCTAVE)
     frames = np.column_stack([x, y, sigma, np.zeros(len(kept))]).astype(np.float32)
-    return _Blobs(octave_of[kept], places[kept, 0], frames)
+    return _Blobs(octave_of[rows], places[rows, 0], frames)
 
 
 def plain_histograms(
@@ -218,6 +230,8 @@ def _histograms(octaves: list[Floats], blobs: _Blobs, grid: SamplingGrid) -> Flo
     histograms = np.empty((len(blobs.frames), grid.n_cells, grid.n_bins), np.float32)
     for octave, levels in enumerate(octaves):
         rows = np.flatnonzero(blobs.octaves == octave)
+        if not len(rows):
+            continue
         own = np.zeros((len(rows), grid.n_cells, grid.n_bins), np.float32)
         level_of, frames = blobs.levels[rows], blobs.frames[rows]
         add_gradients(levels, level_of, frames, grid.offsets, grid.cells, grid.weights, own)
@@ -239,10 +253,12 @@ def _orientations(histograms: Floats) -> tuple[NDArray[np.intp], NDArray[np.floa
 
 def _root_sift(histograms: Floats) -> NDArray[np.uint8]:
     """Clamp as Lowe does, then take roots, which make Euclidean distance Hellinger's."""
+    if not len(histograms):
+        return np.empty((0, DESCRIPTOR_LENGTH), np.uint8)
     lengths = np.sqrt(np.vecdot(histograms, histograms))[:, None]
     clamped = np.minimum(histograms, 0.2 * lengths)
-    shares = clamped / np.maximum(clamped.sum(axis=1, keepdims=True), 1e-30)
-    return np.asarray(np.minimum(512 * np.sqrt(shares) + 0.5, 255), np.uint8)
+    clamped *= 512**2 / np.maximum(clamped.sum(axis=1, keepdims=True), 1e-20)
+    return np.asarray(cv2.convertScaleAbs(np.sqrt(clamped)), np.uint8)  # it rounds, up to 255
 
 
 def _orientation_grid() -> SamplingGrid:
@@ -265,11 +281,10 @@ def _descriptor_grid() -> SamplingGrid:
     return SamplingGrid(3 * samples.astype(np.float32), cells, weights.astype(np.float32), 16, 8)
 
 
-def _gaussian_taps() -> list[Floats]:
-    """The filters that lead from a blur of 1 pixel to each level in turn. Variances add."""
-    sigmas = _FIRST_SIGMA * 2 ** (np.arange(_LEVELS_PER_OCTAVE + 3) / _LEVELS_PER_OCTAVE)
-    steps = np.sqrt(np.diff(sigmas**2, prepend=1))
-    filters = [cv2.getGaussianKernel(2 * round(3.5 * step) + 1, step) for step in steps]
+def _gaussian_filters(sigmas: ArrayLike) -> list[Floats]:
+    """The filters that lead from each of these blurs to the next. Variances add."""
+    steps = np.sqrt(np.diff(np.square(sigmas)))
+    filters = [cv2.getGaussianKernel(2 * round(3 * step) + 1, step) for step in steps]
     return [taps.ravel().astype(np.float32) for taps in filters]
 
 
@@ -282,7 +297,7 @@ def _derivative_stencils() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return first, second.reshape(27, 9)
 
 
-_TAPS = _gaussian_taps()
+_FIRST_FILTERS, _FILTERS = _gaussian_filters([1, *_SIGMAS[1:]]), _gaussian_filters(_SIGMAS)
 _NEIGHBOURS = np.mgrid[-1:2, -1:2, -1:2].reshape(3, -1).T  # steps in level, y and x
 _FIRST_DERIVATIVES, _SECOND_DERIVATIVES = _derivative_stencils()
 _CIRCULAR_SMOOTHING = np.array(

@@ -5,8 +5,8 @@ they show one object. Evidence from keypoints closes the gap between the cosine 
 
     score = 1 - (1 - cosine) / (1 + evidence)
 
-The evidence is the image's votes, measured against those of an image well down the list, and for a
-verified match also its inliers.
+The evidence is the image's lead in votes over a stranger, which is an image well down the list. For
+a verified match, its inliers add to that.
 """
 
 from collections.abc import Sequence
@@ -19,14 +19,16 @@ from bowlab.algorithms.matching.inverted_file import InvertedFile, most_voted
 from bowlab.algorithms.matching.signatures import Signatures
 
 MIN_INLIERS = 9  # that make a match; unrelated photographs seldom reach 6
-_MAX_MISSES = 8  # among the images with most votes, after which no more are verified
+_MAX_PAIRS = 250  # of keypoints, the closest; more would add only time
+_MAX_MISSES = 4  # among the images with most votes, after which no more are verified
 _STRANGER_RANK = 20
-_VOTE_WEIGHT = 1e-4  # for each of the query's signatures: the fewer, the noisier its votes
+_VOTE_WEIGHT = 0.3  # for a query of 1,000 signatures; one with fewer has noisier votes
 
 
 def verified_match(query: Signatures, image: Signatures) -> Alignment | None:
     """How the query lies on the image, if the two show the same thing."""
-    return verify_matches(match_keypoints(query, image), min_inliers=MIN_INLIERS)
+    closest = match_keypoints(query, image).take(np.s_[:_MAX_PAIRS])
+    return verify_matches(closest, min_inliers=MIN_INLIERS)
 
 
 def score_by_keypoints(
@@ -49,13 +51,15 @@ def score_by_keypoints(
         if n_matches == max_matches or n_misses == _MAX_MISSES:
             break
 
-    evidence = _VOTE_WEIGHT * len(query) * _relative_to_a_stranger(votes) + inliers / MIN_INLIERS
+    weight = _VOTE_WEIGHT * (len(query) / 1000) ** 1.5
+    evidence = weight * _lead_over_a_stranger(votes) + inliers / MIN_INLIERS
     return 1 - (1 - cosines) / (1 + evidence), inliers > 0
 
 
-def _relative_to_a_stranger(votes: NDArray[np.float64]) -> NDArray[np.float64]:
+def _lead_over_a_stranger(votes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far each image's votes exceed a stranger's, as a multiple of those. Fewer are chance."""
     best = votes[most_voted(votes, 2 * _STRANGER_RANK)]
-    return votes / np.median(best) if len(best) else votes
+    return np.maximum(votes / np.median(best) - 1, 0) if len(best) else votes
 
 
 class CentredVectors:

@@ -23,7 +23,7 @@ _MIN_SHARED = 5  # inliers that show that two images share something
 _SAME_PLACE = 2  # pixels
 _N_CANDIDATES = 4
 _MIN_INLIERS = 6
-_MIN_SHARE = 0.25  # of the remembered keypoints that lie where the query does
+_MIN_SHARE = 0.15  # of the remembered keypoints in view, or of the query's if those are fewer
 
 
 def distinctive_keypoints(
@@ -57,10 +57,14 @@ def is_known(
             continue
         expected = known["frame"][:, :2] @ alignment.affine[:, :2].T + alignment.affine[:, 2]
         is_in_view = ((expected >= 0) & (expected < shape[::-1])).all(axis=1)
-        n_places = len(np.unique(_places(known["frame"][is_in_view])))
+        n_places = min(_n_places(known[is_in_view]), _n_places(query))
         if alignment.n_inliers >= _MIN_SHARE * n_places:
             return True
     return False
+
+
+def _n_places(signatures: Signatures) -> int:
+    return len(np.unique(_places(signatures["frame"])))
 
 
 def _places(frames: NDArray[np.floating]) -> NDArray[np.complex64]:

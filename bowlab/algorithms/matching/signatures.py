@@ -68,16 +68,18 @@ class Vocabulary:
         n = len(keypoints.frames)
         descriptors = np.vstack([keypoints.descriptors, mirror_descriptors(keypoints.descriptors)])
         words = self._quantiser.assign(descriptors)
-        residuals = descriptors - self.words[words]
+        residuals = self.words.take(words, axis=0)
+        np.subtract(descriptors, residuals, out=residuals)
         rows = np.arange(2 * n)
         if not as_query:
             distances = np.vecdot(residuals, residuals).reshape(2, n)
             rows = np.arange(n) + n * distances.argmin(axis=0)
+            residuals = residuals[rows]
 
         signatures = np.empty(len(rows), SIGNATURE)
         signatures["word"] = words[rows]
         signatures["mirrored"] = rows >= n
-        signatures["bits"] = np.packbits(residuals[rows] @ ROTATION > 0, axis=1).view("<u8")
+        signatures["bits"] = np.packbits(residuals @ ROTATION > 0, axis=1).view("<u8")
         signatures["frame"] = np.vstack([keypoints.frames] * 2)[rows]
         return signatures
 

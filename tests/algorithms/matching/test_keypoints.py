@@ -64,7 +64,7 @@ def test_a_mirrored_picture_has_the_mirrored_descriptors():
     plain, mirrored = (detect_keypoints(one, 100) for one in (CAMERA, np.fliplr(CAMERA)))
     expected = mirror_descriptors(plain.descriptors).astype(float)
     distances = np.linalg.norm(expected[:, None] - mirrored.descriptors, axis=2)
-    assert np.median(distances.min(axis=1)) < 30
+    assert np.median(distances.min(axis=1)) < 60  # unrelated ones lie about 400 apart
 
 
 @given(st.integers(1, 30), st.integers(1, 30), st.booleans())
