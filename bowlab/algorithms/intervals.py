@@ -66,7 +66,13 @@ class Interval(_Ends):
         return interval
 
     def p_value(self, of: float) -> float:
-        """The two-sided p-value of the true value being `of`. It is 0.05 at either end."""
+        """The two-sided p-value of a supposed true value. It is 0.05 at either end.
+
+        Parameters
+        ----------
+        of : float
+            The supposed value.
+        """
         half_width = max(self.high - self.estimate, self.estimate - self.low)  # an end may be cut
         if half_width == 0:
             return float(of == self.estimate)
@@ -75,25 +81,42 @@ class Interval(_Ends):
         return float(2 * stdtr(self.degrees, -t))
 
     def cut_to(self, least: float, most: float) -> "Interval":
-        """The same interval, without the part below `least` or above `most`."""
+        """The same interval, cut to the values that the quantity can take.
+
+        Parameters
+        ----------
+        least, most : float
+            The ends of the possible range.
+        """
         estimate, low, high = np.clip(self, least, most).tolist()
         return Interval(estimate, low, high, self.degrees, self.over_images)
 
 
-def interval_around(
-    estimate: float, variances: Sequence[Variance], over_images: bool = False
-) -> Interval:
+def interval_around(estimate: float, variances: Sequence[Variance]) -> Interval:
     """The 95% interval of an estimate whose variance is the sum of independent `variances`."""
     amounts, degrees = np.transpose(variances)
     total = amounts.sum()
     if np.isnan(total):
-        return Interval(estimate, np.nan, np.nan, 0, over_images)
+        return Interval(estimate, np.nan, np.nan, 0)
     if total < 1e-100:  # where nothing varies, the interval is a point
-        return Interval(estimate, estimate, estimate, float(degrees.min()), over_images)
+        return Interval(estimate, estimate, estimate, float(degrees.min()))
     combined_degrees = float(total**2 / np.sum(amounts**2 / degrees))
     half_width = float(stdtrit(combined_degrees, 0.975) * np.sqrt(total))
     low, high = estimate - half_width, estimate + half_width
-    return Interval(estimate, low, high, combined_degrees, over_images)
+    return Interval(estimate, low, high, combined_degrees)
+
+
+def interval_over_images(
+    estimate: float, of_runs: Sequence[Variance], of_images: Variance
+) -> Interval:
+    """The 95% interval over the runs and the images. It is never narrower than over runs alone.
+
+    With very few runs it could be, since a further variance also adds degrees of freedom.
+    """
+    combined = interval_around(estimate, [*of_runs, of_images])
+    over_runs = interval_around(estimate, of_runs)
+    wider = over_runs if over_runs.high > combined.high else combined
+    return Interval(*wider, wider.degrees, over_images=True)
 
 
 def variance_of_mean(values: Floats) -> Variance:
@@ -161,8 +184,8 @@ def resampled_interval(values: ArrayLike, resampled: ArrayLike) -> Interval:
     table = np.asarray(resampled, float)
     if table.ndim != 2 or table.shape[:1] != repeats.shape or table.shape[1] < 2:
         raise InputError(f"resampled needs a row of samples for each value, not {table.shape}.")
-    variances = [variance_of_mean(repeats), variance_over_images(table.mean(axis=0))]
-    return interval_around(float(repeats.mean()), variances, over_images=True)
+    of_images = variance_over_images(table.mean(axis=0))
+    return interval_over_images(float(repeats.mean()), [variance_of_mean(repeats)], of_images)
 
 
 def crossed_interval(a: ArrayLike, b: ArrayLike, paired_rows: bool = False) -> Interval:

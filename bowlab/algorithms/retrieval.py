@@ -69,7 +69,12 @@ def precision_and_influences(
     """`retrieval_precision`, and how much higher it is than without each group.
 
     An image counts both as a query and as a candidate. The result is exact for a group of one
-    image. A larger group takes the sum of its images' effects. `groups` are numbered from 0.
+    image. A larger group takes the sum of its images' effects.
+
+    Parameters
+    ----------
+    bags, y, groups, queries
+        As for `retrieval_precision`, with the groups numbered from 0.
     """
     precisions = []
     precision_lost = np.zeros(len(groups))  # from the sum over queries, without each image

@@ -23,7 +23,13 @@ _CLAIMS = [
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Each claim at its primary setting, and whether any sign of staleness foretells the loss."""
+    """Each claim at its primary setting, and whether any sign of staleness foretells the loss.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     datasets = results.dataset.iloc[0]
     withheld = study.demo_verdict(*datasets.split(" + "))
     claims = []
@@ -57,7 +63,13 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Each method at each stage, and the images that it reads, ± a 95% t interval over the runs."""
+    """Each method at each stage, and the images that it reads, ± a 95% t interval over the runs.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     headings = {measure: f"{name.lower()} (%)" for measure, name in _MEASURES.items()}
     headings["images_read"] = "images read"
     rows = results.rename(columns={"setting": "latest arrival"}).dropna(subset="images_read")
@@ -66,7 +78,15 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """What each way of getting words gains on the usual one, with 95% intervals."""
+    """What each way of getting words gains on the usual one, with 95% intervals.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     rows = results[results.experiment == results.experiment.iloc[0]]
     *methods, usual = rows.method.unique()
     settings = list(rows.setting.unique())
@@ -96,7 +116,12 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 def staleness_figure(results: pd.DataFrame, look: Look) -> Figure:
     """The loss with another stage's words, against each sign of staleness.
 
-    The `results` have the columns ``stage``, ``loss``, ``sign`` and ``value``.
+    Parameters
+    ----------
+    results : DataFrame
+        A row for each point, with the columns ``stage``, ``loss``, ``sign`` and ``value``.
+    look : Look, optional
+        The size and style.
     """
     signs = results.groupby("sign", sort=False)
     panels = Panels(look, len(signs), 2.2, least_width=2.2)

@@ -100,7 +100,13 @@ def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) 
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy by the number of source classes, ± a 95% t interval over the draws."""
+    """Accuracy by the number of source classes, ± a 95% t interval over the draws.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     headings = {"accuracy": "accuracy (%)", "mean_class_accuracy": "mean over classes (%)"}
     means = study.mean_table(_pooled(results), _KEYS, headings, "draw", published=_thesis(results))
     means["target"] = means.target.map(title)
@@ -109,7 +115,15 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Accuracy against the number of classes that gave words."""
+    """Accuracy against the number of classes that gave words.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     thesis = _thesis(results)
     targets = _pooled(results).groupby("target", sort=False)
     panels = Panels(look, len(targets), 2.7)

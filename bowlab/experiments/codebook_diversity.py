@@ -92,7 +92,13 @@ def _claims_on_cost(rows: pd.DataFrame) -> Iterator[Claim]:
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """In micro F1, each kind of diversity, each control and the other sizes; and the cost."""
+    """In micro F1, each kind of diversity, each control and the other sizes; and the cost.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     claims = []
     for dataset, rows in _pooled(results).groupby("dataset", sort=False):
         name, withheld = title(dataset, ensemble_study=True), study.demo_verdict(dataset)
@@ -108,7 +114,13 @@ def _with_titles(means: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Each ensemble and control: its members' correlation and F1, and the fused F1."""
+    """Each ensemble and control: its members' correlation and F1, and the fused F1.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     rows = _part(_pooled(results), *_COMPARED)
     alone = rows.member_f1_micro.where(rows.n_members > 1)
     rows = rows.assign(alone=alone, gain=100 * (rows.f1_micro - alone))
@@ -124,7 +136,13 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def cost_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Processor time from image files to SVMs, ± a 95% t interval over the runs."""
+    """Processor time from image files to SVMs, ± a 95% t interval over the runs.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     timed = _part(_pooled(results), "cost").rename(columns={"ensemble": "model"})
     headings = {"seconds": "time to train (s)"}
     return _with_titles(study.mean_table(timed, ["dataset", "model"], headings))
@@ -132,7 +150,15 @@ def cost_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """What fusion adds to its own members, against their correlation and their number."""
+    """What fusion adds to its own members, against their correlation and their number.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     datasets = _pooled(results).groupby("dataset", sort=False)
     panels = Panels(look, 2 * len(datasets), 2.8)
     panels.share("y")
@@ -159,7 +185,15 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 
 @styled
 def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Every ensemble and control, against the average member of the plain ensemble."""
+    """Every ensemble and control, against the average member of the plain ensemble.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     shown = _part(_pooled(results), "diversity", "control")
     cases = list(product(shown.groupby("dataset", sort=False), _F1))
     panels = Panels(look, len(cases), 1 + 0.19 * shown.ensemble.nunique())

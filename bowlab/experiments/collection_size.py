@@ -34,7 +34,13 @@ def _gaps(results: pd.DataFrame, gap: str, measure: str) -> dict[int, Repeats]:
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """The paper's claims at the largest size, and what changes from the smallest size to that."""
+    """The paper's claims at the largest size, and what changes from the smallest size to that.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     dataset, least, most = results.dataset.iloc[0], results.n_train.min(), results.n_train.max()
     found = claims(results[results.n_train == most])
     for text, gap, measure, above, below in _CLAIMS if least < most else []:
@@ -55,7 +61,13 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Random less Split, and the gain of fusion, at each size, ± half a 95% interval."""
+    """Random less Split, and the gain of fusion, at each size, ± half a 95% interval.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     columns = {}
     for gap in _RIVALS:
         for measure, name in _F1.items():
@@ -67,7 +79,15 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Random less Split, and the gain of fusion, against the number of training images."""
+    """Random less Split, and the gain of fusion, against the number of training images.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     sizes = sorted(set(results.n_train))
     step_aside = max(sizes[-1] / sizes[0], 1.5) ** 0.017  # or the two intervals would overlap
     panels = Panels(look, len(_RIVALS), 2.2)

@@ -153,7 +153,13 @@ def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) 
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy by training size and source, ± a 95% t interval over the dictionaries."""
+    """Accuracy by training size and source, ± a 95% t interval over the dictionaries.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     targets = _pooled(results).groupby("target", sort=False)
     rows = pd.concat(own.sort_values("n_train", kind="stable") for _, own in targets)
     headings = {"accuracy": "accuracy (%)", "mean_class_accuracy": "mean over classes (%)"}
@@ -186,7 +192,15 @@ def background_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Accuracy against training size with own and other words, and below it their difference."""
+    """Accuracy against training size with own and other words, and below it their difference.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     gaps = losses(results, every_size=True)
     targets = list(_pooled(results).groupby("target", sort=False))
     panels = Panels(look, len(targets) * (2 if len(gaps) else 1), 2.0)

@@ -98,7 +98,13 @@ def _claims_on_coverage(rows: pd.DataFrame) -> Iterator[Claim]:
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Which foreign words cost more than a point, and on each target whether coverage says so."""
+    """Which foreign words cost more than a point, and on each target whether coverage says so.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     rows = _at_largest_size(results)
     claims = list(_claims_on_chance(rows))
     near_chance = {c.dataset for c in claims if c.verdict in ("not supported", "inconclusive")}
@@ -115,7 +121,13 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries."""
+    """Accuracy and coverage for each target and source, ± a 95% t interval over dictionaries.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     rows = _pooled(results)
     headings = {name: f"{name.replace('_', ' ')} (%)" for name in ("accuracy", *_COVERAGE)}
     means = study.mean_table(rows, _KEYS, headings, "dictionary")
@@ -128,7 +140,15 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """The accuracy that each target loses with each source's words, ± half its 95% interval."""
+    """The accuracy that each target loses with each source's words, ± half its 95% interval.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     rows = _at_largest_size(results)
     gaps = losses(rows)
     halves = (gaps.high - gaps.estimate).map(lambda h: "" if np.isnan(h) else f"\n± {h:.1f}")
@@ -162,7 +182,12 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
     """Each source's words in one plane, over all the words in grey.
 
-    The `results` have a row for each word, with the columns ``source``, ``x`` and ``y``.
+    Parameters
+    ----------
+    results : DataFrame
+        A row for each word, with the columns ``source``, ``x`` and ``y``.
+    look : Look, optional
+        The size and style.
     """
     if "folder" in results:  # each seed has a plane of its own, so the first must do
         results = results[results.folder == results.folder.iloc[0]]
@@ -182,7 +207,15 @@ def plane_figure(results: pd.DataFrame, look: Look) -> Figure:
 
 @styled
 def coverage_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """The accuracy lost against two measures of coverage. Colour and marker name the source."""
+    """The accuracy lost against two measures of coverage. Colour and marker name the source.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     rows = _at_largest_size(results)
     coverage = rows.groupby(["target", "source"])[list(_COVERAGE)].mean()
     gaps = losses(rows).join(coverage, on=["target", "source"])

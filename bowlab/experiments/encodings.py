@@ -30,7 +30,13 @@ def _gains(rows: pd.DataFrame) -> dict[Hashable, Repeats]:
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """On test images, the chosen recipe against the paper's, and own against other words."""
+    """On test images, the chosen recipe against the paper's, and own against other words.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     claims = []
     for dataset, rows in _stage(results, "test").groupby("dataset", sort=False):
         score = repeats_by(rows, ["family", "source"], SCORE)
@@ -57,7 +63,13 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Each recipe in validation: its mean class accuracy, gain over the paper's, and time."""
+    """Each recipe in validation: its mean class accuracy, gain over the paper's, and time.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
         gains = {recipe: study.plus_minus(gain.interval) for recipe, gain in _gains(rows).items()}
@@ -70,7 +82,13 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def steps_table(results: pd.DataFrame) -> pd.DataFrame:
-    """In validation, what each recipe gains over the one that it builds on, from the first up."""
+    """In validation, what each recipe gains over the one that it builds on, from the first up.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     lines = []
     for dataset, rows in _stage(results, "validation").groupby("dataset", sort=False):
         score = 100 * study.side_by_side(rows, "recipe", SCORE)
@@ -88,7 +106,13 @@ def steps_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def best_table(results: pd.DataFrame) -> pd.DataFrame:
-    """On test images: the paper's recipe, and the ones that validation chose in each split."""
+    """On test images: the paper's recipe, and the ones that validation chose in each split.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     tested = _stage(results, "test")
     rows = []
     for (dataset, _, source), runs in tested.groupby(["dataset", "family", "source"], sort=False):
@@ -103,7 +127,15 @@ def best_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """What each change to the paper's recipe gains, in validation."""
+    """What each change to the paper's recipe gains, in validation.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     datasets = _stage(results, "validation").groupby("dataset", sort=False)
     panels = Panels(look, len(datasets), 0.9 + 0.17 * results.recipe.nunique())
     panels.share("x")
@@ -114,7 +146,15 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 
 @styled
 def time_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Validation accuracy against training time. The line joins recipes that none beats in both."""
+    """Validation accuracy against training time. The line joins recipes that none beats in both.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     datasets = _stage(results, "validation").groupby("dataset", sort=False)
     legend = {}
     panels = Panels(look, len(datasets), 0.8 + 0.125 * results.recipe.nunique(), least_width=3.3)

@@ -178,7 +178,13 @@ def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) 
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """F1 ± a 95% t interval over the runs, beside the paper's own values."""
+    """F1 ± a 95% t interval over the runs, beside the paper's own values.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     rows = _named(results)
     theirs = {name: _published(name, results) for name in rows.dataset.unique()}
     published = pd.concat(theirs, names=["dataset"]).reset_index()
@@ -214,7 +220,15 @@ def images_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Each fusion's gain over the average single codebook, paired by run."""
+    """Each fusion's gain over the average single codebook, paired by run.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     methods = _named(results).query("method != @PRIOR")
     cases = list(product(methods.groupby("dataset", sort=False), _F1))
     panels = Panels(look, len(cases), 0.85 + 0.2 * methods.method.nunique())

@@ -17,7 +17,13 @@ _SMALL = 0.85  # the size of class names, relative to the font
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Each class's F1 and, where they were measured, its precision and recall."""
+    """Each class's F1 and, where they were measured, its precision and recall.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What `Evaluation.by_class` gives.
+    """
     names = results.filter(["seed", "dataset", "class", "n_test"])
     names = names.assign(dataset=names.dataset.map(title)).rename(columns={"n_test": "test images"})
     headings = {"precision": "precision (%)", "recall": "recall (%)", "f1": "F1 (%)"}
@@ -32,8 +38,14 @@ def confusion(results: pd.DataFrame, look: Look) -> Figure:
     """Which classes are taken for which.
 
     It is a matrix, shaded by each count's share of its row. If the classes are too many for that
-    to be read, it shows the commonest confusions. The `results` have the columns ``true``,
-    ``predicted`` and ``images``.
+    to be read, it shows the commonest confusions.
+
+    Parameters
+    ----------
+    results : DataFrame
+        Counts of ``images`` by their ``true`` and their ``predicted`` class.
+    look : Look, optional
+        The size and style.
     """
     classes = list(pd.concat([results["true"], results.predicted]).unique())
     line_height = look.font_size * _LINE

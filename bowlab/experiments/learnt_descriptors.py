@@ -103,7 +103,13 @@ def _claims_on_rivals(rows: pd.DataFrame, last: str) -> Iterator[Claim]:
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """On each target, travel for the first and the last descriptor, controls and ensembles."""
+    """On each target, travel for the first and the last descriptor, controls and ensembles.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     claims = []
     for target, rows in _targets(results):
         first, last = rows[rows.experiment == "words"].descriptor.iloc[[0, -1]]
@@ -123,7 +129,13 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """Both measures for every kind of bag, ± half a 95% interval, and the σ that was chosen."""
+    """Both measures for every kind of bag, ± half a 95% interval, and the σ that was chosen.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
 
     def written(rows: pd.DataFrame, measure: str) -> str:
         if rows[measure].isna().all():
@@ -188,7 +200,15 @@ def _name_rows(axes: Axes, names: list[str], is_leftmost: bool) -> None:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """What each target loses with each foreign source's words, in both measures."""
+    """What each target loses with each foreign source's words, in both measures.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     cases = {}
     for (target, rows), (measure, name) in product(_targets(results), MEASURES.items()):
         losses = _foreign_losses(rows, measure)
@@ -199,7 +219,15 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
 
 @styled
 def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Each descriptor with its target's own words, and with none."""
+    """Each descriptor with its target's own words, and with none.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     cases = {}
     for (target, rows), (measure, name) in product(_targets(results), MEASURES.items()):
         own = rows.query("experiment != 'ensemble' and source == target")
@@ -213,7 +241,15 @@ def controls_figure(results: pd.DataFrame, look: Look) -> Figure:
 
 @styled
 def ensemble_figure(results: pd.DataFrame, look: Look) -> Figure:
-    """What each ensemble gains over one codebook with as many words."""
+    """What each ensemble gains over one codebook with as many words.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     cases = {}
     for target, rows in _targets(results):
         marks = {(name, ""): gain.interval for name, gain in _ensemble_gains(rows).items()}

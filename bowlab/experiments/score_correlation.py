@@ -83,7 +83,13 @@ def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) 
 
 @recorded
 def table(results: pd.DataFrame) -> pd.DataFrame:
-    """The mean correlation of two different members, ± a 95% t interval over the runs."""
+    """The mean correlation of two different members, ± a 95% t interval over the runs.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    """
     pairs = _pairs(results)
     pairs = pairs.assign(**{kind: pairs.correlation.where(pairs.kind == kind) for kind in _KINDS})
     headings = {"per_concept": "per concept", "pooled": "pooled"}
@@ -93,7 +99,15 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """The correlation of members' test scores over the runs: means, and half their intervals."""
+    """The correlation of members' test scores over the runs: means, and half their intervals.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The notebook's results.
+    look : Look, optional
+        The size and style.
+    """
     pairs = _pairs(results)
     members = pairs.member_a.unique()
     cases = list(product(pairs.dataset.unique(), _KINDS))

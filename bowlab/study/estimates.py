@@ -57,8 +57,11 @@ class Estimate:
     def of_variances(
         cls, mean: float, variances: Sequence[Variance], resamples: Resamples | None
     ) -> Self:
-        of_images = [] if resamples is None else [intervals.variance_over_images(*resamples)]
-        interval = intervals.interval_around(float(mean), [*variances, *of_images], bool(of_images))
+        if resamples is None:
+            interval = intervals.interval_around(float(mean), variances)
+        else:
+            of_images = intervals.variance_over_images(*resamples)
+            interval = intervals.interval_over_images(float(mean), variances, of_images)
         return cls(interval, np.empty(0), variances, resamples)
 
     def as_columns(self) -> dict[str, float | str | bool]:
@@ -174,7 +177,13 @@ class Repeats:
         return Estimate.of_variances(mean, variances, resamples)
 
     def per(self, repeat: str) -> "Repeats":
-        """The means within each `repeat` of a crossed design, such as each "dictionary"."""
+        """Reduce a crossed design to one kind of repeat, by averaging over the other.
+
+        Parameters
+        ----------
+        repeat : str
+            The kind of repeat to keep, such as "dictionary".
+        """
         labels = self.values.index.get_level_values(repeat)
         means = self.values.groupby(labels).mean()
         if self.shifts is None:
@@ -183,7 +192,13 @@ class Repeats:
         return Repeats(means, shifts, self.n_groups)
 
     def as_rows(self, measure: str) -> pd.DataFrame:
-        """Rows for a table of results, from which `repeats_by` reads `measure` back."""
+        """Make rows for a table of results, from which `repeats_by` reads these repeats back.
+
+        Parameters
+        ----------
+        measure : str
+            The column's name. It holds the values divided by 100, as results hold fractions.
+        """
         rows = (self.values / 100).rename(measure).reset_index()
         if self.shifts is not None:
             texts = [Resamples(shifts / 100, self.n_groups).as_text() for shifts in self.shifts]

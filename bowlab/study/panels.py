@@ -83,12 +83,26 @@ class Panels:
         self._row_names: dict[Axes, list[str]] = {}
 
     def fit(self, text: str, margin: float = 0.5) -> str:
-        """The `text` with display names, wrapped to a panel's width less `margin` inches."""
+        """Put display names into a text, and wrap it to a panel's width.
+
+        Parameters
+        ----------
+        text : str
+            A title or a label.
+        margin : float, default=0.5
+            The inches of the panel's width to leave free.
+        """
         characters = max(12, int(_CHARACTERS_AN_INCH * (self._panel_width - margin)))
         return textwrap.fill(self._look.name(text), characters, break_on_hyphens=False)
 
     def legend(self, entries: Mapping[str, Artist | ErrorbarContainer]) -> None:
-        """Put one legend below all the panels. `entries` maps each label to what was drawn."""
+        """Put one legend below all the panels.
+
+        Parameters
+        ----------
+        entries : dict
+            What was drawn, by its label.
+        """
         labels = [self._look.name(label) for label in entries]
         characters = _CHARACTERS_AN_INCH * self._panel_width * self.columns
         columns = max(1, int(characters / (max(map(len, labels)) + 8)))
@@ -98,20 +112,40 @@ class Panels:
         self.figure.set_figheight(self.figure.get_figheight() + rows * self._look.font_size / 48)
 
     def share(self, axis: str, which: Sequence[Axes] | None = None) -> None:
-        """Give the panels in `which`, or else all, one scale on the "x" or the "y" `axis`."""
+        """Give several panels one scale.
+
+        Parameters
+        ----------
+        axis : {"x", "y"}
+            The axis to share.
+        which : list of matplotlib Axes, optional
+            The panels. By default, all share it.
+        """
         first, *others = which or self.axes
         for axes in others:
             (axes.sharex if axis == "x" else axes.sharey)(first)
 
     @staticmethod
     def spread(repeats: Quantities[Name]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The mean of each of the `repeats`, and half the width of its interval."""
+        """Return each quantity's mean, and half the width of its 95% interval.
+
+        Parameters
+        ----------
+        repeats : dict of Repeats, or DataFrame
+            The quantities, by name.
+        """
         means, _, highs = np.transpose([estimate.interval for estimate in _estimates(repeats)])
         return means, highs - means
 
     @staticmethod
     def series_of(sources: Iterable[str]) -> dict[str, int]:
-        """A series number for each of the `sources`, so that it has one colour in every figure."""
+        """Number the sources of words, so that each has one colour in every figure.
+
+        Parameters
+        ----------
+        sources : iterable of str
+            The names of the sources in this figure.
+        """
         names = set(sources)
         fixed = {name: index for index, name in enumerate(_SOURCES) if name in names}
         free = (index for index in range(len(names)) if index not in fixed.values())
@@ -120,7 +154,17 @@ class Panels:
     def name_points(
         self, axes: Axes, names: Iterable[str], x: Iterable[float], y: Iterable[float]
     ) -> None:
-        """Write the `names` of the points at `x` and `y` in a column beside the `axes`."""
+        """Name some points, in a column beside the panel, where the names cannot crowd.
+
+        Parameters
+        ----------
+        axes : matplotlib Axes
+            One of the panels.
+        names : iterable of str
+            The points' names.
+        x, y : iterable of float
+            The points' positions.
+        """
         points = sorted(zip(y, x, names, strict=True))
         leader = {"arrowstyle": "-", "color": "#c8c8c8", "linewidth": 0.5, "relpos": (0, 0.5)}
         for rank, (up, across, name) in enumerate(points):
@@ -138,9 +182,18 @@ class Panels:
     def curve(
         self, axes: Axes, repeats: Quantities[Name], series: int = 0, **style: object
     ) -> ErrorbarContainer:
-        """Draw the means of `repeats` against their names, on these `axes`.
+        """Draw means with their intervals, joined by a line.
 
-        `series` chooses the colour and the marker, and `style` goes to matplotlib's `errorbar`.
+        Parameters
+        ----------
+        axes : matplotlib Axes
+            One of the panels.
+        repeats : dict of Repeats, or DataFrame
+            The quantities, each under its position on the x axis.
+        series : int, default=0
+            Chooses the colour and the marker.
+        **style
+            Further keywords for matplotlib's `errorbar`.
         """
         hollow_over_filled = {"zorder": 3 + series % 2}
         keywords: dict = self._look.series(series) | hollow_over_filled | style
@@ -149,9 +202,16 @@ class Panels:
     def forest(
         self, axes: Axes, repeats: Quantities[Name], label: str = "", title: str = ""
     ) -> ErrorbarContainer:
-        """Draw each of the `repeats` on a row of these `axes`, about a line at 0.
+        """Draw each difference on a row, about a line at 0. Panels abreast share their names.
 
-        `label` goes below the panel and `title` above it. Panels abreast share the rows' names.
+        Parameters
+        ----------
+        axes : matplotlib Axes
+            One of the panels.
+        repeats : dict of Repeats, or DataFrame
+            The quantities, by name.
+        label, title : str, optional
+            The texts below and above the panel.
         """
         means, half_widths = self.spread(repeats)
         places = np.arange(len(means))
@@ -175,10 +235,20 @@ class Panels:
         size: float = 1,
         **options: object,
     ) -> QuadMesh:
-        """Draw a `matrix` as shaded cells on these `axes`, and return the shading.
+        """Draw a table as shaded cells, and return the shading for a colour bar.
 
-        `text` is a table of what to write in the cells, or True for their values, at `size` times
-        the font. `options` go to matplotlib's `pcolormesh`.
+        Parameters
+        ----------
+        axes : matplotlib Axes
+            One of the panels.
+        matrix : DataFrame
+            The values. Its index and its columns name the cells.
+        text : bool or array-like, default=False
+            What to write in the cells, or True for their values.
+        size : float, default=1
+            The size of the text, relative to the font.
+        **options
+            Further keywords for matplotlib's `pcolormesh`.
         """
         font_size = size * self._look.font_size
         values = matrix.to_numpy(float)

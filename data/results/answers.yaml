@@ -8,7 +8,8 @@ score_correlation: >-
   correlation of 0.892 (0.890 to 0.894). When each member learns its words from images of its own,
   the correlation is still 0.890 (0.885 to 0.894).
 collection_size: >-
-  We do not see that it does. In the ensemble paper, Random codebooks win on the large collection, and
+  We do not see a collection's size decide which sampling wins. In the ensemble paper,
+  Random codebooks win on the large collection, and
   Split codebooks win in macro F1 on the small one. With 15,000 training images of the stand-in
   mirflickr25k-128, Random is ahead of Split by +0.02 (−0.04 to +0.09) points of micro F1. That lead is
   not seen to be larger than with 1,500 images. What does grow with size is the gain of four codebooks

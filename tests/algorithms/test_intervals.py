@@ -104,3 +104,10 @@ def test_resampled_intervals_cover_the_gain_on_new_images():
         ]:
             found.append(low < 0 < high)
     assert np.mean(narrow) < 0.7 and 0.93 <= np.mean(wide) <= 0.98
+
+
+def test_the_images_never_narrow_an_interval():
+    values = np.array([1.0, 2.0, 4.0])
+    shifts = np.random.default_rng(0).normal(0, 0.5, 60)
+    assert resampled_interval(values, values[:, None] + shifts) == t_interval(values)
+    assert resampled_interval(values, values[:, None] + 9 * shifts).low < t_interval(values).low
