@@ -48,14 +48,14 @@ VERSIONS = {
     "images": 4,
     "codebooks": 5,
     "bags": 4,
-    "members": 2,
+    "members": 3,
     "scores": 1,
     "copies": 3,
     "keypoints": 3,
     "predictions": 1,
     "descriptors": 1,
     "coverage": 1,
-    "trials": 1,
+    "trials": 2,
 }
 Entry = dict[str, NDArray[Any]]  # the named arrays that are stored under one key
 _HEADER_BYTES = 300  # what each array adds to a file, beyond its data

@@ -7,7 +7,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 
 import bowlab
-from bowlab.algorithms.additive_detectors import C_GRID, feature_map, fit_additive
+from bowlab.algorithms.additive_detectors import DETECTOR_C_GRID, feature_map, fit_additive
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +29,20 @@ def test_linear_detectors_match_a_plain_search_at_any_scale(textures, bags, scal
         found = margins(C)
         return sum(average_precision_score(y[folds == f], found[folds == f]) for f in range(3))
 
-    C = max(np.array(C_GRID) / X.var(axis=0).sum(), key=precision)
+    C = max(np.array(DETECTOR_C_GRID) / X.var(axis=0).sum(), key=precision)
     assert detectors.C * scale**2 == pytest.approx(C, rel=1e-3)
     assert np.mean(held_out.argmax(axis=1) == margins(C).argmax(axis=1)) > 0.99
     plain = [SVC(kernel="linear", C=C).fit(X, t).decision_function(bags[1::2]) for t in y.T]
     assert np.allclose(detectors.margins(scale * bags[1::2]), np.transpose(plain), atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_image_more_of_a_class_does_not_decide_every_answer(seed):
+    y = np.r_[np.zeros(21, int), np.ones(20, int), np.arange(200) % 2]
+    X = np.random.default_rng(seed).normal(size=(241, 1000)).astype(np.float32)
+    X[:, :50] += y[:, None]
+    members = bowlab.train_members([X[:41]], y[:41, None] == [0, 1], "linear")
+    assert np.mean(members.scores([X[41:]])[0].argmax(axis=1) == y[41:]) > 0.8
 
 
 def test_feature_maps_give_their_kernels(bags):
