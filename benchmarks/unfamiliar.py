@@ -6,8 +6,8 @@ import numpy as np
 
 import bowlab
 from benchmarks.timing import row
-from bowlab.algorithms.groups import group_numbers
-from bowlab.models.appearances import learn_familiarity, measure_appearance
+from bowlab.algorithms.familiarity import Appearance, fit_familiarity
+from bowlab.models.appearances import measure_appearance
 from bowlab.reading.images import ImageLike
 
 MODELS = ("neu-steel", "busi", "elpv", "odir", "scenes15")
@@ -31,11 +31,14 @@ def flagged() -> None:
     appearances = {name: measure_appearance(images) for name, images in others.items()}
     for name in MODELS:
         dataset = bowlab.group_copies(bowlab.load_dataset(name))
+        measured = measure_appearance(dataset.paths)
         own, shares = [], {other: [] for other in others}
         for seed in range(N_SPLITS):
-            train, test = bowlab.split_dataset(dataset, 0.25, seed)
-            familiarity = learn_familiarity(train.paths, group_numbers(train.groups, len(train)))
-            own.append(familiarity.flags(measure_appearance(test.paths)).mean())
+            train, _ = bowlab.split_dataset(dataset, 0.25, seed)
+            is_train = np.isin(dataset.groups, train.groups)
+            learnt = Appearance(*(part[is_train] for part in measured))
+            familiarity = fit_familiarity(learnt, train.groups)
+            own.append(familiarity.flags(measured)[~is_train].mean())
             for other, appearance in appearances.items():
                 shares[other].append(familiarity.flags(appearance).mean())
         cells = ["" if other == name else _cell(shares[other]) for other in others]

@@ -94,5 +94,5 @@ def _measures_table(found: Evaluation) -> pd.DataFrame:
         for name, estimate, low, high in found.measures().itertuples()
     ]
     if (auc := found.auc) is not None:
-        rows.append(("AUC", f"{auc:.2f}", ""))
+        rows.append(("AUC", f"{auc:.3f}", ""))
     return pd.DataFrame(rows, columns=["measure", "estimate", "95% interval"])

@@ -434,8 +434,6 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
             svms_that_fit(n_bags, bag_length, n_classes, self.kernel, bytes_of_bags),
         )
 
-    _fits_that_fit = fits_at_once
-
     def remember(self, X: Iterable[ImageLike], groups: ArrayLike | None) -> None:
         """Record what `trained_on` and `unfamiliar` need. `fit` does this unless it is told not to.
 

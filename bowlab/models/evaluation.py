@@ -153,7 +153,7 @@ class Evaluation:
         lines = [f"{text}: {_MEANINGS[name]}" for name, text in self._measure_texts().items()]
         if (auc := self.auc) is not None:
             lines.append(
-                f"AUC {auc:.2f}: how well the scores tell a class from the rest, from 0.5 for "
+                f"AUC {auc:.3f}: how well the scores tell a class from the rest, from 0.5 for "
                 "guessing to 1"
             )
         if verdict := self._verdict():
@@ -179,7 +179,7 @@ class Evaluation:
     def __repr__(self) -> str:
         parts = list(self._measure_texts().values())
         if (auc := self.auc) is not None:
-            parts.append(f"AUC {auc:.2f}")
+            parts.append(f"AUC {auc:.3f}")
         if self.beats_guessing is False:
             parts.append("not seen to beat guessing")
         return "; ".join(parts + self.remarks)

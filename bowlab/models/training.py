@@ -226,8 +226,8 @@ def _settle_size(
     )
     if remaining := find_size_leak(dataset, size):
         warn(
-            f"The shrunk images still differ in shape: {remaining}. If new images may come in "
-            "other shapes, crop all the images to one shape, and train again."
+            f"The shrunk images still differ in shape: {remaining}. The estimate holds for new "
+            "images that are shaped like these. For others, crop all the images to one shape first."
         )
     return size
 

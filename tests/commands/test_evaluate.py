@@ -60,7 +60,7 @@ def test_every_number_is_scikit_learns(saved, cli, tmp_path):
     )
 
     areas = [roc_auc_score(true == name, rows[f"score {name}"]) for name in some.classes]
-    assert f"AUC {np.mean(areas):.2f}" in said
+    assert f"AUC {np.mean(areas):.3f}" in said
     recalls = recall_score(true, predicted, labels=some.classes, average=None)
     assert f"mean over classes {recalls.mean():.1%} (95% interval" in said
     for name, recall in zip(some.classes, recalls, strict=True):

@@ -1,10 +1,11 @@
 """`train_model`: the choice of a recipe, rare classes, what an estimate covers, and image size."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import noise
+from helpers import ROOT, noise
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -118,7 +119,7 @@ def test_a_rare_class_is_found(tmp_path, recipe):
 
 
 def test_one_image_more_of_a_class_does_not_decide_every_image():
-    """The classes separate easily, so the least C is chosen, whose intercept is unsteady."""
+    """The classes separate easily, so a small C is chosen, whose intercept can be unsteady."""
     fine, broad = ([clouds(seed, 48, grain) for seed in range(30)] for grain in (1, 2))
     settings = bowlab.RECIPES["vlad"] | {"n_words": 64, "n_components": 32, "balanced": True}
     model = bowlab.CodebookEnsemble(**settings, random_state=0)
@@ -218,3 +219,23 @@ def test_a_real_model_of_steel_flags_photographs(real):
     photographs = sorted(real("scenes15").glob("*/*.jpg"))[::50]
     assert model.unfamiliar(photographs).mean() >= 0.7
     assert model.unfamiliar(test.paths).mean() <= 0.1
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    manual = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert "does better than guessing" in capsys.readouterr().out
+    assert bowlab.load("textures.bowlab").balanced
+
+
+def test_descriptor_files_whose_images_differ_in_size_need_the_flag(tmp_path):
+    images = {"a": [clouds(n, 40) for n in range(8)], "b": [clouds(n, 80) for n in range(8, 16)]}
+    dataset = as_dataset(tmp_path / "images", images)
+    for seed, path in enumerate(dataset.paths):
+        (folder := tmp_path / "described" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{path.stem}.npy", noise(seed))
+    options = {"descriptor": bowlab.DescriptorFiles(tmp_path / "described"), "words": 4}
+    with pytest.raises(InputError, match="keep_sizes=True"):
+        train_model(dataset, **options)
+    assert train_model(dataset, **options, keep_sizes=True).model.n_images_ == 16
