@@ -90,8 +90,9 @@ def learnt():
 def run(textures, tmp_path_factory):
     """Run a notebook on a small folder."""
     folder = copy_of(textures, tmp_path_factory.mktemp("images"))
+    source = {"folder": folder, "group_near_copies": False}
     return lambda name, *edit, **settings: run_cells(
-        name, *edit, **settings, datasets=[folder], out=tmp_path_factory.mktemp("out")
+        name, *edit, **settings, datasets=[source], out=tmp_path_factory.mktemp("out")
     )
 
 
@@ -104,7 +105,10 @@ def afresh(learnt, tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             patch.setenv("BOWLAB_CACHE", str(home := tmp_path_factory.mktemp("cache")))
-            found = run_cells(name, **CASES[name][0], datasets=[folder], out=home, until=until)
+            # Tiles that overlap would be grouped, and the split would change with their pixels.
+            source = {"folder": folder, "group_near_copies": False}
+            found = run_cells(name, **CASES[name][0], datasets=[source], out=home, until=until)
+        found["folder"] = folder
         return found | {"fitted": sorted(learnt), "warned": [str(one.message) for one in caught]}
 
     return run
@@ -121,7 +125,7 @@ def test_no_test_image_reaches_what_is_learnt(name, whole, afresh):
     before = whole(name)
     for seed, path in enumerate(CASES[name][1](before)):
         Image.fromarray(noise(seed, (48, 48))).save(path)
-    after = afresh(name, *before["datasets"], until="results")
+    after = afresh(name, before["folder"], until="results")
     assert before["fitted"] == after["fitted"] != []
     measures = [run["results"].drop(columns="seconds", errors="ignore") for run in (before, after)]
     assert not measures[0].equals(measures[1])
