@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_PICTURES = 1100  # a hundred queries with ten hits each
+_MAX_PIXELS = 65_000  # on a side, which is as many as matplotlib 3.9 draws
 _PER_LINE = 10  # pictures beside the first of a row; more go on further lines
 _SIDE, _GAP, _LINE_HEIGHT = 1.6, 0.14, 0.135  # inches
 _APART = 0.3  # inches between the first picture of a row and the others
@@ -50,7 +51,9 @@ def write_sheet(path: Path, heading: str, rows: Sequence[Sequence[Tile]]) -> Non
     style = mpl.rc_context({"text.parse_math": False, "font.size": 8, "pdf.fonttype": 42})
     with style, warnings.catch_warnings(), scratch_beside(path) as scratch:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        _draw(heading, rows).savefig(scratch, format=path.suffix[1:], dpi=110)
+        figure = _draw(heading, rows)
+        dpi = min(110, _MAX_PIXELS / figure.get_figheight())
+        figure.savefig(scratch, format=path.suffix[1:], dpi=dpi)
         put_in_place(scratch, path)
 
 

@@ -50,7 +50,7 @@ VERSIONS = {
     "bags": 4,
     "members": 3,
     "scores": 1,
-    "copies": 3,
+    "copies": 4,
     "keypoints": 3,
     "predictions": 1,
     "descriptors": 1,

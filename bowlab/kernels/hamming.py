@@ -14,6 +14,8 @@ from bowlab.kernels.compiled import kernel
 
 Bits = NDArray[np.uint64]
 Indices = NDArray[np.intp]
+_ONE, _EACH_BYTE = np.uint64(1), np.uint64(0x0101010101010101)
+_TOP_BITS = np.uint64(0x8080808080808080)
 
 
 def _count_ones(_: object, value: types.Type) -> tuple[object, object]:
@@ -64,7 +66,9 @@ def find_neighbours(
     longest = 0
     for word in words:
         longest = max(longest, starts[word + 1] - starts[word])
-    distances, near = np.empty(longest, np.uint8), np.empty(longest + 1, np.intp)
+    eights, near = np.empty(longest // 8 + 2, np.uint64), np.empty(longest, np.intp)
+    distances = eights.view(np.uint8)  # so that eight of them can be tested at once
+    offset = _EACH_BYTE * np.uint64(127 - max_distance)
     counts = np.empty(max_distance + 1, np.intp)
     found, n_found = np.empty((3, len(words) * max_neighbours), np.intp), 0
 
@@ -76,9 +80,15 @@ def find_neighbours(
             distances[row] = count_ones(low[row] ^ own_low) + count_ones(high[row] ^ own_high)
 
         n_near = 0
-        for row in range(stop - start):  # without a branch, which could not be predicted
-            near[n_near] = row
-            n_near += distances[row] <= max_distance
+        distances[stop - start : stop - start + 8] = 128
+        for eight in range((stop - start + 7) // 8):
+            # Adding the offset sets the top bit of each byte whose distance is too large.
+            near_bytes = ~(eights[eight] + offset) & _TOP_BITS
+            while near_bytes:
+                below_lowest = ~near_bytes & (near_bytes - _ONE)
+                near[n_near] = 8 * eight + np.intp(count_ones(below_lowest)) // 8
+                n_near += 1
+                near_bytes &= near_bytes - _ONE
 
         # A counting sort finds the distance at which there are enough neighbours.
         counts[:] = 0

@@ -27,6 +27,9 @@ _POSSIBLE_INLIERS = 6  # a pair that is sure by its pixels needs only an alignme
 _LEAD = 0.4  # a possible copy's disagreement, as a share of a stranger's
 _STRANGER_RANK, _N_STRANGERS = 20, 3
 _MAX_HITS, _MAX_POSSIBLE, _MAX_MISSES = 64, 8, 3  # for one query
+_MANY_KEYPOINTS = (
+    100  # above this, half are enough to vote, which is the cost in a large collection
+)
 
 Progress = Callable[[range], Iterable[int]]
 
@@ -49,7 +52,9 @@ class Collection:
 
     def votes(self, image: int, groups: Groups) -> NDArray[np.float64]:
         """The votes of `image` for every image outside its own group."""
-        return self._inverted_file.votes(self.signatures[image], groups == groups[image])
+        own = self.signatures[image]
+        voters = own[::2] if len(own) > _MANY_KEYPOINTS else own
+        return self._inverted_file.votes(voters, groups == groups[image])
 
     def hits(self, image: int, groups: Groups) -> Iterator[int]:
         """The images with most votes, the best first. One that joins its group is passed over."""
