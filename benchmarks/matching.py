@@ -17,7 +17,7 @@ from benchmarks.timing import empty_cache, race, row
 from bowlab.algorithms.matching.keypoints import Keypoints
 from bowlab.algorithms.matching.ranking import score_by_keypoints
 from bowlab.models.searching import INDEXED
-from bowlab.reading.views import THUMBNAIL
+from bowlab.reading.features import THUMBNAIL
 
 N_CHOSEN_ON = 400  # the first images of UKBench, on which the settings were chosen
 

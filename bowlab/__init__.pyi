@@ -49,8 +49,8 @@ from .models.trials import run_trials as run_trials
 from .reading.copies import group_copies as group_copies
 from .reading.dataset import Dataset as Dataset
 from .reading.duplicates import find_duplicates as find_duplicates
+from .reading.features import default_vocabulary as default_vocabulary
 from .reading.images import read_image as read_image
 from .reading.loading import load_dataset as load_dataset
-from .reading.views import default_vocabulary as default_vocabulary
 
 __version__: str

@@ -23,11 +23,11 @@ from bowlab.models.bag_of_words import BagOfWords
 from bowlab.models.index_file import Contents, IndexedFile, append_contents, read_contents
 from bowlab.models.searching import INDEXED, Outline, Searcher, outlines
 from bowlab.models.storage import blaming, load, save
+from bowlab.reading.features import extract_features
 from bowlab.reading.images import ImageLike
 from bowlab.reading.masks import images_less_masks
 from bowlab.reading.survey import as_images, content_key, survey
 from bowlab.reading.unlabelled import readable
-from bowlab.reading.views import sight
 
 # The recipe that validation chose; see benchmarks/search.py.
 SIFT = DenseSIFT(6, (1.2, 1.7, 2.4, 3.4), root=True)
@@ -168,9 +168,14 @@ class Index:
     def _describe(self, root: Path, files: list[IndexedFile]) -> Iterator[_Described]:
         """Each file with its pixels' hash and its signatures, and its vector."""
         paths = [root / file.name for file in files]
-        found = zip(survey(paths), sight(paths, INDEXED), self._bags.transform(paths), strict=True)
-        for file, (fact, sighting, vector) in zip(files, found, strict=True):
-            yield file._replace(pixel_hash=fact.pixels, signatures=sighting.signatures), vector
+        found = zip(
+            survey(paths),
+            extract_features(paths, INDEXED),
+            self._bags.transform(paths),
+            strict=True,
+        )
+        for file, (fact, features, vector) in zip(files, found, strict=True):
+            yield file._replace(pixel_hash=fact.pixels, signatures=features.signatures), vector
 
     def _identify(self, name: str, path: Path) -> IndexedFile:
         """A file's name, stamp and content. One that nothing has touched need not be read."""

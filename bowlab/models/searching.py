@@ -13,11 +13,11 @@ from bowlab.algorithms.matching.ranking import CentredVectors, score_by_keypoint
 from bowlab.algorithms.matching.signatures import Signatures
 from bowlab.core.parallel import chunks
 from bowlab.models.index_file import Contents
+from bowlab.reading.features import Features, MatchingSize, default_vocabulary, extract_features
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images, survey
-from bowlab.reading.views import Sighting, View, default_vocabulary, sight
 
-INDEXED = View(400 * 300, 600)
+INDEXED = MatchingSize(400 * 300, 600)
 QUERY = INDEXED._replace(as_query=True)
 _LEAST_VERIFIED = 20  # matches, so that a short list of hits is the start of a longer one
 
@@ -52,17 +52,17 @@ class Searcher:
         self, queries: Sequence[ImageLike], vectors: NDArray[np.float32], top: int
     ) -> Iterator[Iterator[Hit]]:
         """For each query, all the indexed images: its matches first, and then by score."""
-        sightings, facts = sight(queries, QUERY), survey(queries)
+        all_features, facts = extract_features(queries, QUERY), survey(queries)
         for rows in chunks(len(queries)):
             all_cosines = self._vectors.cosines(vectors[rows])
-            for cosines, sighting, fact in zip(
-                all_cosines, sightings[rows], facts[rows], strict=True
+            for cosines, features, fact in zip(
+                all_cosines, all_features[rows], facts[rows], strict=True
             ):
-                scores, is_match = self._score(cosines, sighting, fact.pixels, top)
+                scores, is_match = self._score(cosines, features, fact.pixels, top)
                 yield _in_order(scores, is_match, self._signatures is not None)
 
     def _score(
-        self, cosines: NDArray[np.floating], query: Sighting, pixel_hash: str, top: int
+        self, cosines: NDArray[np.floating], query: Features, pixel_hash: str, top: int
     ) -> tuple[NDArray[np.floating], NDArray[np.bool_]]:
         is_identical = self._pixel_hashes == pixel_hash
         none = np.zeros(len(cosines), bool)
@@ -92,8 +92,8 @@ def outlines(
 ) -> tuple[Outline, Outline] | None:
     """The convex hulls of the inliers in the query and in a hit with these `signatures`."""
     query, hit = as_images([query, hit])
-    (sighting,) = sight([query], QUERY)
-    alignment = verified_match(sighting.signatures, signatures)
+    (features,) = extract_features([query], QUERY)
+    alignment = verified_match(features.signatures, signatures)
     if alignment is None:
         return None
 

@@ -15,9 +15,9 @@ from bowlab.algorithms.matching.signatures import Signatures, as_one_array, by_i
 from bowlab.core.cache import Entry
 from bowlab.core.parallel import chunks, run_tasks
 from bowlab.reading.copies import with_copies, with_progress
+from bowlab.reading.features import THUMBNAIL, default_vocabulary, extract_features
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import content_key, load_for_task, require_readable
-from bowlab.reading.views import THUMBNAIL, default_vocabulary, sight
 
 _AS_QUERY = THUMBNAIL._replace(as_query=True)
 
@@ -51,7 +51,7 @@ class Seen(NamedTuple):
     def of(cls, images: Sequence[ImageLike], groups: ArrayLike | None = None) -> Self:
         """Remember these images. Their `groups`, if given, must already hold their copies."""
         groups = group_numbers(with_copies(images) if groups is None else groups, len(images))
-        signatures = [sighting.signatures for sighting in sight(images, THUMBNAIL)]
+        signatures = [features.signatures for features in extract_features(images, THUMBNAIL)]
         inverted_file = InvertedFile(signatures, len(default_vocabulary()))
         distinctive = [
             distinctive_keypoints(image, signatures, inverted_file, groups)
@@ -84,11 +84,13 @@ class Seen(NamedTuple):
             return (is_identical | _have_known_hashes(images, self.perceptual_hashes)) & ~is_flat
 
         inverted_file = InvertedFile(self.signatures, len(default_vocabulary()))
-        sightings = sight(images, _AS_QUERY)
-        found = is_identical & ~np.array([sighting.is_blank for sighting in sightings], bool)
+        all_features = extract_features(images, _AS_QUERY)
+        found = is_identical & ~np.array([features.is_blank for features in all_features], bool)
         for row in np.flatnonzero(~is_identical):
             shape = THUMBNAIL.shape(facts[row].height, facts[row].width)
-            found[row] = is_known(sightings[row].signatures, shape, self.signatures, inverted_file)
+            found[row] = is_known(
+                all_features[row].signatures, shape, self.signatures, inverted_file
+            )
         return found
 
 

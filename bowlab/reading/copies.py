@@ -17,9 +17,9 @@ from bowlab.core.cache import Entry, cached, digest
 from bowlab.core.parallel import progress_bar
 from bowlab.core.task import inside_task, single_threaded_libraries
 from bowlab.reading.dataset import Dataset
+from bowlab.reading.features import THUMBNAIL, default_vocabulary, extract_features, picture_reader
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import require_readable
-from bowlab.reading.views import THUMBNAIL, default_vocabulary, picture_reader, sight
 
 
 def group_copies(dataset: Dataset) -> Dataset:
@@ -63,7 +63,7 @@ class DistinctImages:
 
     Attributes
     ----------
-    picture_of : for each image, the position of its picture in `collection` and `sightings`.
+    picture_of : for each image, the position of its picture in `collection` and `all_features`.
     images : one image for each picture.
     """
 
@@ -72,11 +72,11 @@ class DistinctImages:
         pixels = [fact.pixels for fact in require_readable(images)]
         _, firsts, self.picture_of = np.unique(pixels, return_index=True, return_inverse=True)
         self.images = [images[row] for row in firsts]
-        self.sightings = sight(self.images, THUMBNAIL)
-        signatures = [sighting.signatures for sighting in self.sightings]
+        self.all_features = extract_features(self.images, THUMBNAIL)
+        signatures = [features.signatures for features in self.all_features]
         thumbnail = picture_reader(self.images, THUMBNAIL)
         self.collection = Collection(signatures, len(default_vocabulary()), thumbnail)
-        self.is_blank = np.array([one.is_blank for one in self.sightings])[self.picture_of]
+        self.is_blank = np.array([one.is_blank for one in self.all_features])[self.picture_of]
 
     def groups_of_images(self, groups_of_pictures: Groups) -> Groups:
         """Each image's group. A blank image is alone, since it is no evidence of anything."""
@@ -113,5 +113,5 @@ def _runs_in_folder(distinct: DistinctImages, rows: NDArray[np.intp], groups: Gr
         alignment = distinct.collection.align(pictures[first], pictures[second])
         return alignment is not None and alignment.n_inliers >= MIN_INLIERS
 
-    appearances = np.array([distinct.sightings[picture].appearance for picture in pictures])
+    appearances = np.array([distinct.all_features[picture].appearance for picture in pictures])
     return find_runs(appearances, groups, show_one_scene)

@@ -9,11 +9,11 @@ import pandas as pd
 from bowlab.algorithms.matching.duplicates import find_duplicate_sets
 from bowlab.core.task import single_threaded_libraries
 from bowlab.reading.copies import DistinctImages, with_progress
+from bowlab.reading.features import MatchingSize, picture_reader
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images, survey
-from bowlab.reading.views import View, picture_reader
 
-_CLOSER_LOOK = View(512 * 512, max_keypoints=0)
+_CLOSER_LOOK = MatchingSize(512 * 512, max_keypoints=0)
 
 
 def find_duplicates(images: Iterable[ImageLike]) -> list[list[int]]:

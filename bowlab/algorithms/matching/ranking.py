@@ -22,7 +22,7 @@ MIN_INLIERS = 9  # that make a match; unrelated photographs seldom reach 6
 _MAX_PAIRS = 250  # of keypoints, the closest; more would add only time
 _MAX_MISSES = 4  # among the images with most votes, after which no more are verified
 _STRANGER_RANK = 20
-_VOTE_WEIGHT = 0.3  # for a query of 1,000 signatures; one with fewer has noisier votes
+_VOTE_WEIGHT = 0.3  # for a query of 1,000 signatures
 
 
 def verified_match(query: Signatures, image: Signatures) -> Alignment | None:
@@ -51,13 +51,14 @@ def score_by_keypoints(
         if n_matches == max_matches or n_misses == _MAX_MISSES:
             break
 
+    # A query with few keypoints has noisy votes, so they count for less. The power was tuned.
     weight = _VOTE_WEIGHT * (len(query) / 1000) ** 1.5
-    evidence = weight * _lead_over_a_stranger(votes) + inliers / MIN_INLIERS
+    evidence = weight * _votes_beyond_chance(votes) + inliers / MIN_INLIERS
     return 1 - (1 - cosines) / (1 + evidence), inliers > 0
 
 
-def _lead_over_a_stranger(votes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """How far each image's votes exceed a stranger's, as a multiple of those. Fewer are chance."""
+def _votes_beyond_chance(votes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far each image's votes exceed the twentieth hit's, as a multiple of those votes."""
     best = votes[most_voted(votes, 2 * _STRANGER_RANK)]
     return np.maximum(votes / np.median(best) - 1, 0) if len(best) else votes
 

@@ -23,8 +23,11 @@ _BLANK_RANGE = 2  # grey levels of 255, which compression alone can give to a bl
 _PICTURES_HELD = 2**27  # bytes
 
 
-class View(NamedTuple):
-    """The size at which images are matched, as an area in pixels, and their most keypoints."""
+class MatchingSize(NamedTuple):
+    """The area in pixels at which images are matched, and the most keypoints of each.
+
+    With `as_query`, each keypoint is signed twice, as it is and mirrored; see `Vocabulary.sign`.
+    """
 
     area: int
     max_keypoints: int
@@ -46,11 +49,15 @@ class View(NamedTuple):
         return np.rint(stretched).astype(np.uint8)
 
 
-THUMBNAIL = View(128 * 128, 200)
+THUMBNAIL = MatchingSize(128 * 128, 200)
 
 
-class Sighting(NamedTuple):
-    """What the matcher keeps of one image. A blank one has no signatures."""
+class Features(NamedTuple):
+    """What the matcher keeps of one image.
+
+    These are its keypoints' signatures, the statistics of its brightness and texture, and whether
+    it is blank. A blank image has no signatures.
+    """
 
     signatures: Signatures
     appearance: Appearances
@@ -68,61 +75,61 @@ def default_vocabulary() -> Vocabulary:
         return Vocabulary(np.load(file, allow_pickle=False))
 
 
-def sight(images: Sequence[ImageLike], view: View) -> list[Sighting]:
+def extract_features(images: Sequence[ImageLike], size: MatchingSize) -> list[Features]:
     """Find and sign the keypoints of each image, or take them from the cache."""
     keys = [fact.pixels for fact in require_readable(images)]
-    series = digest(view)
-    sightings: dict[int, Sighting] = {}
+    series = digest(size)
+    all_features: dict[int, Features] = {}
     for rows, entry in stored_rows("keypoints", series, keys):
-        sightings.update(zip(rows, _unpacked(entry), strict=True))
+        all_features.update(zip(rows, _unpacked(entry), strict=True))
 
-    missing = [row for row in range(len(images)) if row not in sightings]
+    missing = [row for row in range(len(images)) if row not in all_features]
     batches = [missing[chunk] for chunk in chunks(len(missing))]
-    tasks = [partial(_sight_all, [images[row] for row in rows], view) for rows in batches]
+    tasks = [partial(_extract_all, [images[row] for row in rows], size) for rows in batches]
     entries = run_tasks(tasks, "Finding keypoints") if tasks else []
     for rows, entry in zip(batches, entries, strict=True):
         store_rows("keypoints", series, [keys[row] for row in rows], entry)
-        sightings.update(zip(rows, _unpacked(entry), strict=True))
-    return [sightings[row] for row in range(len(images))]
+        all_features.update(zip(rows, _unpacked(entry), strict=True))
+    return [all_features[row] for row in range(len(images))]
 
 
-def picture_reader(images: Sequence[ImageLike], view: View) -> Callable[[int], Picture]:
+def picture_reader(images: Sequence[ImageLike], size: MatchingSize) -> Callable[[int], Picture]:
     """A function that gives the picture of the image at a position, and keeps the latest ones."""
 
-    @lru_cache(maxsize=_PICTURES_HELD // view.area)
+    @lru_cache(maxsize=_PICTURES_HELD // size.area)
     def picture(row: int) -> Picture:
-        return view.picture(load_for_task(images[row], None))
+        return size.picture(load_for_task(images[row], None))
 
     return picture
 
 
-def _sight_all(images: Sequence[ImageLike], view: View) -> Entry:
-    """The images' sightings as arrays with a row for each, which is how the cache holds them."""
-    sightings = [_sight_one(load_for_task(image, None), view) for image in images]
-    counts = np.array([len(sighting.signatures) for sighting in sightings])
+def _extract_all(images: Sequence[ImageLike], size: MatchingSize) -> Entry:
+    """The images' features as arrays with a row for each, which is how the cache holds them."""
+    all_features = [_extract_one(load_for_task(image, None), size) for image in images]
+    counts = np.array([len(features.signatures) for features in all_features])
     padded = np.zeros((len(images), counts.max()), SIGNATURE)
-    for row, sighting in zip(padded, sightings, strict=True):
-        row[: len(sighting.signatures)] = sighting.signatures
+    for row, features in zip(padded, all_features, strict=True):
+        row[: len(features.signatures)] = features.signatures
     return {
         "signatures": padded,
         "counts": counts,
-        "appearances": np.array([sighting.appearance for sighting in sightings]),
-        "are_blank": np.array([sighting.is_blank for sighting in sightings]),
+        "appearances": np.array([features.appearance for features in all_features]),
+        "are_blank": np.array([features.is_blank for features in all_features]),
     }
 
 
-def _sight_one(grey: Pixels, view: View) -> Sighting:
+def _extract_one(grey: Pixels, size: MatchingSize) -> Features:
     is_8_bit = grey.dtype == np.uint8
-    looks = appearance(np.asarray(grey if is_8_bit else 255 * grey, np.float32))
+    statistics = appearance(np.asarray(grey if is_8_bit else 255 * grey, np.float32))
     if float(np.ptp(grey)) <= (_BLANK_RANGE if is_8_bit else 0):
-        return Sighting(np.empty(0, SIGNATURE), looks, True)
-    keypoints = detect_keypoints(view.picture(grey), view.max_keypoints)
-    return Sighting(default_vocabulary().sign(keypoints, view.as_query), looks, False)
+        return Features(np.empty(0, SIGNATURE), statistics, True)
+    keypoints = detect_keypoints(size.picture(grey), size.max_keypoints)
+    return Features(default_vocabulary().sign(keypoints, size.as_query), statistics, False)
 
 
-def _unpacked(entry: Entry) -> list[Sighting]:
+def _unpacked(entry: Entry) -> list[Features]:
     columns = (entry[name] for name in ("signatures", "counts", "appearances", "are_blank"))
     return [
-        Sighting(padded[:count].copy(), looks, bool(is_blank))
-        for padded, count, looks, is_blank in zip(*columns, strict=True)
+        Features(padded[:count].copy(), statistics, bool(is_blank))
+        for padded, count, statistics, is_blank in zip(*columns, strict=True)
     ]
