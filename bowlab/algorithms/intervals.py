@@ -29,6 +29,8 @@ UNKNOWN = Variance(np.nan, 0)  # a single repeat shows no spread
 
 
 class _Ends(NamedTuple):
+    """The three numbers that an `Interval` unpacks as."""
+
     estimate: float
     low: float
     high: float

@@ -94,4 +94,5 @@ def mean_of_ratios(
 def _divide(
     numerators: NDArray[np.number], denominators: NDArray[np.number], otherwise: Floats
 ) -> Floats:
+    """Each numerator over its denominator, or the value in `otherwise` where that is 0."""
     return np.divide(numerators, denominators, out=otherwise.copy(), where=denominators > 0)

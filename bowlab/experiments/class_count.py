@@ -34,6 +34,7 @@ CLAIMS: list[Comparison] = [
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows as if from one run, with several seeds' repeats numbered apart."""
     return study.pool_seeds(results, _KEYS, _REPEATS)
 
 

@@ -21,6 +21,7 @@ _F1 = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows as if from one run, with several seeds' repeats numbered apart."""
     return study.pool_seeds(results, ["dataset", "experiment", "ensemble", "n_members"])
 
 
@@ -29,6 +30,7 @@ def _part(rows: pd.DataFrame, *experiments: str) -> pd.DataFrame:
 
 
 def _plain_ensemble(rows: pd.DataFrame) -> str:
+    """The name of the unchanged ensemble, which is the one that has no baseline."""
     kinds = _part(rows, "diversity")
     return str(kinds.ensemble[kinds.baseline.isna()].iloc[0])
 
@@ -46,6 +48,7 @@ def _gains(rows: pd.DataFrame, by: str = "ensemble") -> dict[Hashable, Repeats]:
 
 
 def _claims_on_f1(rows: pd.DataFrame) -> Iterator[Claim]:
+    """On one dataset, that each ensemble beats the plain one, and that it beats its controls."""
     f1 = repeats_by(_part(rows, *_COMPARED), "ensemble", "f1_micro")
     # The paper's own way to differ is the primary comparison, in whatever order they were run.
     kinds = sorted(_pairs(_part(rows, "diversity"), f1), key=lambda pair: pair[0] != "Split")
@@ -57,6 +60,7 @@ def _claims_on_f1(rows: pd.DataFrame) -> Iterator[Claim]:
 
 
 def _claims_on_gains(rows: pd.DataFrame) -> Iterator[Claim]:
+    """On one dataset, how fusion's gain over the members depends on their likeness and size."""
     kinds, sizes = _part(rows, "diversity"), _part(rows, "size")
     gains = _gains(kinds)
     if len(gains) > 2:
@@ -76,6 +80,7 @@ def _claims_on_gains(rows: pd.DataFrame) -> Iterator[Claim]:
 
 
 def _claims_on_cost(rows: pd.DataFrame) -> Iterator[Claim]:
+    """On one dataset, that each timed ensemble trains faster than its rival."""
     timed = _part(rows, "cost")
     if timed.empty:
         return

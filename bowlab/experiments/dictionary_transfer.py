@@ -25,17 +25,24 @@ _RANK_CLAIMS = [
 
 
 def _pooled(results: pd.DataFrame) -> pd.DataFrame:
-    """A target that has a `chance` has unequal classes, so its accuracy is the mean over them."""
+    """The rows, with several seeds' repeats numbered apart, and each target's own measure.
+
+    A target that records its level of `chance` has classes of unequal size. Its `accuracy` is
+    replaced by the mean over classes.
+    """
     rows = study.pool_seeds(results, _KEYS, _REPEATS)
     if "chance" not in rows or rows.chance.isna().all():
         return rows.assign(chance=np.nan)
     columns = rows.filter(["accuracy", "accuracy_resamples"])
-    is_pooled = rows.chance.isna()
-    chosen = {name: rows[name].where(is_pooled, rows[f"mean_class_{name}"]) for name in columns}
+    keeps_accuracy = rows.chance.isna()
+    chosen = {
+        name: rows[name].where(keeps_accuracy, rows[f"mean_class_{name}"]) for name in columns
+    }
     return rows.assign(**chosen)
 
 
 def _at_largest_size(results: pd.DataFrame) -> pd.DataFrame:
+    """Each target's rows at its largest training size."""
     rows = _pooled(results)
     return rows[rows.n_train == rows.groupby("target").n_train.transform("max")]
 
@@ -55,9 +62,11 @@ def _claims_on_chance(rows: pd.DataFrame) -> Iterator[Claim]:
 
 
 def _claims_on_losses(rows: pd.DataFrame) -> Iterator[Claim]:
+    """For each target and foreign source, that the source's words lose over a point of accuracy."""
     for target, size, source, *loss in losses(rows).itertuples(index=False):
-        is_unequal = rows.chance[rows.target == target].any()
-        measure = "mean class accuracy" if is_unequal else "accuracy"
+        # Only a target whose classes are unequal in size records its level of chance.
+        has_unequal_classes = rows.chance[rows.target == target].any()
+        measure = "mean class accuracy" if has_unequal_classes else "accuracy"
         yield Claim(
             "loses over 1 point",
             Interval(*loss),
@@ -155,6 +164,7 @@ def figure(results: pd.DataFrame, look: Look) -> Figure:
     gaps["text"] = gaps.estimate.map("{:+z.1f}".format).str.replace("-", "−") + halves
 
     def by_source_and_target(column: str, for_own_words: float | str) -> pd.DataFrame:
+        """One column of the losses, as a table of sources by targets."""
         cells = gaps.pivot(index="source", columns="target", values=column)
         ordered = cells.reindex(index=results.source.unique(), columns=results.target.unique())
         return ordered.fillna(for_own_words)

@@ -16,6 +16,7 @@ PAPER, SCORE = "the paper's", "mean_class_accuracy"
 
 
 def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
+    """The rows of the "validation" or the "test" stage, with several seeds' runs numbered apart."""
     rows = results[results.stage == stage]
     compared = "recipe" if stage == "validation" else "family"
     return study.pool_seeds(rows, ["dataset", "source", compared])

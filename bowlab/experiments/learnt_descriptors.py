@@ -68,6 +68,7 @@ def _foreign_losses(rows: pd.DataFrame, measure: str) -> dict[tuple[str, str], R
 
 
 def _claims_on_travel(rows: pd.DataFrame, first: str, last: str) -> Iterator[Claim]:
+    """On one target, what foreign words lose with the `first` and the `last` descriptor."""
     for name, own, foreign in _own_and_foreign(rows[rows.descriptor.isin([first, last])]):
         for measure, text, above, below in [
             ("accuracy", "own ≈ foreign words in classification", -1, 1),
@@ -90,6 +91,7 @@ def _claims_on_travel(rows: pd.DataFrame, first: str, last: str) -> Iterator[Cla
 
 
 def _claims_on_rivals(rows: pd.DataFrame, last: str) -> Iterator[Claim]:
+    """On one target, that a codebook beats none, and that an ensemble beats one large codebook."""
     own = rows[(rows.descriptor == last) & (rows.source == rows.target)]
     with_words = repeats_by(own[own.experiment == "words"], "method", "accuracy", _REPEATS)
     without = repeats_by(own[own.experiment == "control"], "method", "accuracy", _REPEATS)
@@ -138,6 +140,7 @@ def table(results: pd.DataFrame) -> pd.DataFrame:
     """
 
     def written(rows: pd.DataFrame, measure: str) -> str:
+        """One method's measure ± half its interval, or nothing if it was not measured."""
         if rows[measure].isna().all():
             return ""
         interval = _points(rows, measure).interval
@@ -191,6 +194,7 @@ def _draw(look: Look, cases: Mapping[tuple[str, str], _Marks], about_zero: bool)
 
 
 def _name_rows(axes: Axes, names: list[str], is_leftmost: bool) -> None:
+    """Shade every second row of a panel, and name the rows if the panel is the leftmost."""
     for row in range(1, len(names), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
     axes.set_yticks(range(len(names)), names, size="small")

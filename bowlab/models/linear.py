@@ -20,7 +20,6 @@ from bowlab.core.cache import Entry, cached_tasks, digest
 from bowlab.core.errors import InputError, check_positive
 from bowlab.core.identity import identity
 from bowlab.core.parts import part_name
-from bowlab.models.measuring import accuracies as accuracies  # which bowlab offers from here
 from bowlab.models.splits import Split, linear_kernels_that_fit
 
 Bags = NDArray[np.float32]
@@ -137,6 +136,7 @@ def seeded(model: Classifier) -> Classifier:
 def _classify_by_any(
     bags: Bags, y: Indices, splits: Sequence[Split], classifier: Classifier
 ) -> Entry:
+    """Fit a copy of the classifier on each split, and join its predictions for the test rows."""
     predictions = []
     for split in splits:
         fitted = seeded(classifier).fit(bags[split.train], y[split.train])
@@ -151,6 +151,7 @@ def _classify_by_any(
 def _classify_by_linear_svms(
     bags: Bags, y: Indices, splits: Sequence[Split], C: float | None, groups: Indices | None
 ) -> Entry:
+    """The linear SVMs' predictions for all the splits, from one matrix of dot products."""
     bags = bags.astype(np.float32, copy=False)
     ever_trained = np.unique(np.concatenate([split.train for split in splits]))
     products = bags[ever_trained] @ bags.T

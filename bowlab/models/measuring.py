@@ -46,6 +46,7 @@ class Resamples(NamedTuple):
 
     @classmethod
     def from_text(cls, text: str) -> Self:
+        """Read what `as_text` wrote."""
         try:
             n_groups, step, encoded = text.split()
             steps = np.frombuffer(base64.b64decode(encoded), np.int8).reshape(N_RESAMPLES)
@@ -82,6 +83,7 @@ class _Groups(NamedTuple):
         return resampling.mean_of_ratios(*terms, self.numbers[images], ratios, shape)
 
     def columns(self, name: str, measure: float, influences: Floats) -> Columns:
+        """A measure under its `name`, and its resamples as text, from the groups' `influences`."""
         shifts = resampling.resampled_shifts(influences, self.signs)
         n_groups = resampling.effective_groups(np.bincount(self.numbers))
         return {name: measure, resamples_column(name): Resamples(shifts, n_groups).as_text()}
@@ -104,6 +106,7 @@ def _group_hashes(dataset: Dataset) -> NDArray[np.uint64]:
 
 
 def _groups_from(hashes: NDArray[np.uint64]) -> _Groups:
+    """Number the groups of some test images, and draw their signs, from each image's group hash."""
     if not len(hashes):
         raise InputError("There are no test images to measure on.")
     distinct, numbers = np.unique(hashes, return_inverse=True)
@@ -113,6 +116,7 @@ def _groups_from(hashes: NDArray[np.uint64]) -> _Groups:
 
 @lru_cache(maxsize=8)
 def _groups_of(test: Dataset, part_of: Dataset | None) -> _Groups:
+    """The groups of the test images, as the whole collection `part_of` has them if it is given."""
     if part_of is None:
         return _groups_from(_group_hashes(test))
     row_of = {path: row for row, path in enumerate(part_of.paths)}
@@ -122,6 +126,7 @@ def _groups_of(test: Dataset, part_of: Dataset | None) -> _Groups:
 
 
 def _check_test_set(test: object) -> None:
+    """Refuse test images that are not given as a `Dataset`."""
     if not isinstance(test, Dataset):
         raise InputError(
             "Give the test images as a Dataset, and not their labels alone: the resamples must "
@@ -203,6 +208,7 @@ def measure_accuracy(
 
 
 def _accuracy_columns(groups: _Groups, y: Indices, is_right: Mask) -> Columns:
+    """Pooled accuracy and mean class accuracy, each with its resamples."""
     pooled = groups.mean(is_right)
     by_class = groups.mean(is_right, classes=np.unique(y, return_inverse=True)[1])
     return groups.columns("accuracy", *pooled) | groups.columns("mean_class_accuracy", *by_class)

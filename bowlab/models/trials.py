@@ -95,6 +95,7 @@ def run_trials(trials: Iterable[Trial]) -> pd.DataFrame:
 
 
 def _check(trial: Trial) -> None:
+    """Refuse a trial whose test classes differ, or whose model cannot use its source of words."""
     if trial.test is not None and trial.test.classes != trial.train.classes:
         raise InputError(f"{trial.train.name} and {trial.test.name} must have the same classes.")
     if trial.source is not None and not _offered(trial.model, words_from=trial.source.paths):
@@ -102,6 +103,7 @@ def _check(trial: Trial) -> None:
 
 
 def _cache_key(trial: Trial) -> str:
+    """A hash of the trial's model and images, and of the software that would run it."""
     # Paths count, since a descriptor anywhere in the model may find its files by them.
     parts = trial.train, trial.test, trial.source
     images = [part and (part.fingerprint(), part.paths) for part in parts]
@@ -130,6 +132,7 @@ def _offered(model: Classifier, **extras: object) -> dict[str, object]:
 
 
 def _fit(model: Classifier, train: Dataset, source: Dataset | None) -> Classifier:
+    """A fitted copy of the model, which is given the groups and the source if it takes them."""
     extras = _offered(model, groups=train.groups, words_from=source and source.paths)
     # Copies were grouped outside the timed part, and a trial's model is never saved or evaluated.
     extras |= _offered(model, group_copies=False, remember_images=False)
@@ -143,6 +146,7 @@ def _average(model: Classifier) -> str:
 def _score(
     model: Classifier, test: Dataset, predicted: NDArray[np.generic], part_of: Dataset | None
 ) -> Columns:
+    """The columns ``score`` and ``score_resamples``: F1 or else mean class accuracy."""
     if test.multilabel:
         measure = f"f1_{_average(model)}"
         columns = measure_f1(test, predicted, _average(model), part_of=part_of)
@@ -153,6 +157,7 @@ def _score(
 
 
 def _cross_validate(model: Classifier, train: Dataset, source: Dataset | None) -> float:
+    """The model's score on the training images, when each fold of them is held out in turn."""
     folds = training_folds(train.indicators, train.groups, 0)
     predicted = np.empty_like(train.y)
     for fold in np.unique(folds):
@@ -165,6 +170,7 @@ def _cross_validate(model: Classifier, train: Dataset, source: Dataset | None) -
 
 
 def _run(model: Classifier, train: Dataset, test: Dataset | None, source: Dataset | None) -> Entry:
+    """Fit and time one model, and return its validation score, its time and its predictions."""
     start = working_time()
     fitted = _fit(model, train, source)
     seconds = working_time() - start

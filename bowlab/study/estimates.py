@@ -40,6 +40,7 @@ class Estimate:
 
     @classmethod
     def of(cls, given: "Measured") -> "Estimate":
+        """The estimate behind anything that a `Claim` accepts as its differences."""
         if isinstance(given, Estimate):
             return given
         if isinstance(given, Repeats):
@@ -50,6 +51,7 @@ class Estimate:
 
     @classmethod
     def of_independent(cls, values: Floats, resamples: Resamples | None = None) -> Self:
+        """The mean of independent repeats. Any resamples add the test images' variance."""
         variance = intervals.variance_of_mean(values)
         return replace(cls.of_variances(values.mean(), [variance], resamples), values=values)
 
@@ -57,6 +59,7 @@ class Estimate:
     def of_variances(
         cls, mean: float, variances: Sequence[Variance], resamples: Resamples | None
     ) -> Self:
+        """A mean whose repeats add these `variances`, and whose test images add `resamples`."""
         if resamples is None:
             interval = intervals.interval_around(float(mean), variances)
         else:
@@ -76,6 +79,7 @@ class Estimate:
 
     @classmethod
     def from_columns(cls, row: pd.Series) -> Self:
+        """Read the row of a saved table that `as_columns` wrote."""
         text = row.get("resamples")
         resamples = Resamples.from_text(text) if isinstance(text, str) and text else None
         values = _numbers_from_text(row["differences"])
@@ -209,6 +213,7 @@ class Repeats:
         return None if self.shifts is None else Resamples(self.shifts.mean(axis=0), self.n_groups)
 
     def _only(self, repeats: pd.Index) -> "Repeats":
+        """The same measure, in only these repeats and in their order."""
         if self.values.index.equals(repeats):
             return self
         rows = self.values.index.get_indexer(repeats)
@@ -330,6 +335,7 @@ def _places_by(rows: pd.DataFrame, keys: list[str]) -> dict[tuple[Hashable, ...]
 
 
 def _repeats(points: pd.Series, texts: pd.Series | None) -> Repeats:
+    """One method's values, with its resamples if every one of its rows has them."""
     if texts is None or texts.isna().any():
         return Repeats(points)
     resamples = [Resamples.from_text(text) for text in texts]

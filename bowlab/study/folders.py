@@ -45,6 +45,7 @@ def publish(finished: Path, target: Path) -> Path:
 
 
 def _checksums(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each file below a folder, less the checksum file and the system's litter."""
     return {
         path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in sorted(folder.rglob("*"))
@@ -65,6 +66,7 @@ def _is_repeat(new: Path, old: Path) -> bool:
 
 
 def _substance(folder: Path) -> object:
+    """What decides whether two result folders hold the same run: its findings and their labels."""
     checksums = _checksums(folder)
     if "run.json" not in checksums:  # a report, which is its files
         return checksums

@@ -144,6 +144,7 @@ def judge(claims: Iterable[Claim], varies: str = "the repeats", unit: str = "") 
 
 
 def _row(claim: Claim, p_holm: float) -> dict[str, object]:
+    """One claim's row in the table of verdicts. `p_holm` is NaN unless the claim was adjusted."""
     estimate, low, high = claim.interval
     verdict = "inconclusive" if p_holm >= 0.05 else claim.verdict
     can_compare = claim.same_data and verdict in _VERDICTS and np.isfinite(claim.published)

@@ -89,6 +89,7 @@ class KernelLog:
         return getattr(self.shell, "parent_header", {})
 
     def _from_history(self) -> list[Execution]:
+        """The cells that ran before this log was made, as IPython's history recalls them."""
         history = self.shell.history_manager
         assert history is not None
         executions = [self._execution(source) for source in history.input_hist_raw]
@@ -100,6 +101,7 @@ class KernelLog:
         return executions
 
     def _execution(self, source: str, cell_id: str | None = None) -> Execution:
+        """A record of one run of a cell, with its source parsed into statements."""
         try:
             tree = ast.parse(self.shell.transform_cell(source))
         except (SyntaxError, ValueError):
@@ -110,6 +112,7 @@ class KernelLog:
         self._executions.append(self._execution(info.raw_cell or "", info.cell_id))
 
     def _cell_ends(self, result: ExecutionResult | None) -> None:
+        """Note how the running cell ended. IPython calls this after each cell."""
         if result is None:  # a cell with `await` was interrupted
             self._executions[-1].broke_off = True
         else:
@@ -131,6 +134,7 @@ def _note_result(result: ExecutionResult, executions: Sequence[Execution]) -> No
 def _is_rerun(
     execution: Execution, earlier: Sequence[Execution], saved_sources: Sequence[str]
 ) -> bool:
+    """Whether this cell has run before, going by its id or else by its source."""
     if execution.cell_id is not None:
         if any(other.cell_id == execution.cell_id for other in earlier):
             return True

@@ -70,6 +70,7 @@ def recorded(function: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
 
     @wraps(function)
     def recording(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
+        """Call the function, and note on its result which rows it was made from."""
         made = function(*args, **kwargs)
         (_, rows), *options = signature.bind(*args, **kwargs).arguments.items()
         defaults = [signature.parameters[name].default for name, _ in options]
@@ -100,6 +101,8 @@ def origin_of(made: Figure | pd.DataFrame) -> Origin | None:
 
 
 class _FigurePickler(cloudpickle.Pickler):
+    """Pickles a figure so that the bytes change only when the figure does."""
+
     def persistent_id(self, part: object) -> str | None:
         """Leave out matplotlib's registries, whose counters advance each time they are pickled."""
         return "callbacks" if type(part) is CallbackRegistry else None

@@ -19,6 +19,8 @@ _MAY_BE_LISTS = ("sigmas", "group_near_copies")  # although their defaults are n
 
 
 def _optional(rule: Rule) -> Rule:
+    """A check that accepts None, and otherwise applies `rule`."""
+
     def check(name: str, value: object) -> None:
         if value is not None:
             rule(name, value)
@@ -27,6 +29,8 @@ def _optional(rule: Rule) -> Rule:
 
 
 def _list_of(rule: Rule, may_be_empty: bool = False) -> Rule:
+    """A check that demands a list, and applies `rule` to each of its values."""
+
     def check(name: str, values: object) -> None:
         if _is_list_as_text(values):
             raise InputError(
@@ -52,6 +56,7 @@ def _is_list_as_text(value: object) -> bool:
 
 
 def _text(name: str, value: object) -> None:
+    """Refuse a value that is neither text nor a path."""
     if not isinstance(value, str | os.PathLike):
         raise InputError(
             f"{name} must be text, not {value!r}. Put it in quotes; on a command line, in two "
@@ -64,6 +69,7 @@ def _source(name: str, value: object) -> None:
 
 
 def _switch_or_names(name: str, value: object) -> None:
+    """Refuse a value that is not True, False or a list of names."""
     if isinstance(value, list):
         _list_of(_text, may_be_empty=True)(name, value)
     else:
@@ -71,6 +77,7 @@ def _switch_or_names(name: str, value: object) -> None:
 
 
 def _repeats(name: str, value: object, minimum: int = 1) -> None:
+    """Refuse a number of repeats that is not whole, or is too small or too large."""
     check_integer(name, value, minimum)
     if value not in range(MAX_REPEATS + 1):
         raise InputError(f"{name} stops at {MAX_REPEATS:,}, not {value:,}.")

@@ -117,6 +117,7 @@ def _alike(runs: list[SavedRun]) -> list[list[SavedRun]]:
 
 
 def _all_but_the_seed(record: Record) -> str:
+    """A key that two runs share if only their seed differs, so that their rows can be joined."""
     settings = {name: value for name, value in record["parameters"].items() if name != "seed"}
     # A cap draws other images for each seed, so then only the datasets' names must agree.
     images = list(record["datasets"]) if settings.get("max_images") else record["datasets"]

@@ -189,6 +189,7 @@ def method_title(codebooks: Sequence[Codebook], encoding: object, classifier: ob
 
 
 def _size_title(codebook: Codebook) -> str:
+    """How the images were resized, as a phrase to follow the descriptor's name."""
     if isinstance(codebook.max_side, tuple):
         height, width = codebook.max_side
         return f", cropped and resized to {width} x {height} pixels"
@@ -196,6 +197,7 @@ def _size_title(codebook: Codebook) -> str:
 
 
 def _encoding_title(encoding: object, codebook: Codebook) -> str:
+    """The encoding in words, with the σ that it takes for this codebook's descriptors."""
     used = for_length(encoding, lambda: codebook.length)
     if type(used) is not Histogram:
         return label(used)
@@ -204,6 +206,7 @@ def _encoding_title(encoding: object, codebook: Codebook) -> str:
 
 
 def _classifier_title(classifier: object) -> str:
+    """The classifier in words if it is one of our SVMs, and otherwise as Python shows it."""
     detectors = getattr(classifier, "detectors", None) or getattr(classifier, "detectors_", None)
     if detectors:
         return f"{getattr(detectors[0], 'kernel', 'RBF')} SVMs"

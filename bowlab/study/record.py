@@ -382,6 +382,7 @@ class Study:
             print(f"Note: {note}", file=sys.stderr)
 
     def _enter(self, kind: str, name: str, made: Figure | pd.DataFrame, caption: str) -> None:
+        """Note a figure's or a table's caption, and which function and rows made it, if known."""
         _check_file_name(name)
         key = f"{kind}/{name}"
         self._captions[key] = caption
@@ -410,6 +411,7 @@ class Study:
     def _record(
         self, results: pd.DataFrame, question: str | None, code: str | None
     ) -> dict[str, object]:
+        """The entries of ``run.json`` that describe this run."""
         versions = {"bowlab": bowlab.__version__, "python": platform.python_version()}
         versions |= {library: version(library) for library in _LIBRARIES}
         versions["opencv"] = cv2.__version__

@@ -52,6 +52,7 @@ def pool_seeds(
 
 
 def _check_only_seeds_differ(results: pd.DataFrame, by: Sequence[str]) -> None:
+    """Refuse rows from runs that differ in any parameter but their seed and the columns `by`."""
     parameters = results.attrs.get("parameters")
     if parameters is None:  # without gather's own list, a parameter is what a whole folder shares
         is_shared = results.astype(str).groupby("folder").nunique().eq(1).all()

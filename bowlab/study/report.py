@@ -112,6 +112,7 @@ class Report:
     ) -> None:
         given = DATA / "results" if results is None else results
         roots = [given] if isinstance(given, str | os.PathLike) else list(given)
+        # A pool is one saved run, or several runs of a notebook that differ only in their seed.
         self._pools = find_pools([Path(root).expanduser() for root in roots])
         if not self._pools:
             raise InputError(f"{results} holds only reports. Give the folder of the runs.")
@@ -174,6 +175,7 @@ class Report:
         return write_folder(files, Path(out).expanduser() / "report")
 
     def _saved_names(self, kind: str) -> list[str]:
+        """The names of all the saved "figures", "tables" or "claims"."""
         records = [pool.record for pool in self._pools]
         keys = [key for record in records for key in record["captions"]]
         keys += [f"claims/{record['notebook']}" for record in records]
@@ -182,6 +184,7 @@ class Report:
 
     @cached_property
     def _judged(self) -> list[_Judged]:
+        """Every table of verdicts that is not empty. One that lacks a column is refused."""
         found = [judged for pool in self._pools for judged in self._judge(pool)]
         for judged in found:
             if lacking := {*COLUMNS, *REMARKS, "varies", "unit"} - set(judged.verdicts):
@@ -207,6 +210,7 @@ class Report:
         return [_Judged(pool, *pair) for pair in zip(pool.apart(), saved, strict=True)]
 
     def _render(self, template: str, **more: object) -> str:
+        """Fill one of the templates with the runs, the look and the answers."""
         answers = [answer for judged in self._judged for answer in self._answers_of(judged)]
         return _TEMPLATES.get_template(template).render(
             pools=self._pools, look=self._look, answers=answers, in_words=self._in_words, **more
@@ -270,12 +274,14 @@ class Report:
                 yield self._saved_figure(replace(item, files=saved), part)
 
     def _remade(self, item: _Item, part: Pool, maker: Maker) -> _Item:
+        """A figure or table of the page, made again by `maker` from the runs in `part`."""
         if item.key.startswith("tables/"):
             return self._with_table(item, self._remake(part, item.key, maker))
         figure = self._remake(part, item.key, styled(maker), self._look)
         return replace(item, files=figure_files(item.name, figure, self._look))
 
     def _remake(self, pool: Pool, key: str, maker: Callable[..., Made], *look: Look) -> Made:
+        """Call `maker` on the saved rows that the figure or table `key` was first made from."""
         source = self._source_of(pool, key)
         try:
             return maker(pool.rows(source), *look)
@@ -295,6 +301,7 @@ class Report:
         return name if key != _VERDICTS and pool.runs[0].read(f"{name}.csv") else "results"
 
     def _saved_table(self, item: _Item, saved: dict[str, bytes]) -> _Item:
+        """A table of the page, read from its saved files, with any display names put in."""
         table = typesetting.from_markdown(saved[f"tables/{item.name}.md"].decode())
         item = self._with_table(item, table)
         return item if self._look.names else replace(item, files=item.files | saved)
@@ -316,6 +323,7 @@ class Report:
         return replace(item, caption=caption, files=smaller or item.files)
 
     def _with_table(self, item: _Item, table: pd.DataFrame) -> _Item:
+        """An item of the page, with this table and its files in Markdown, LaTeX and CSV."""
         table = _with_display_names(table, self._look)
         files = typesetting.table_files(item.name, table, item.caption)
         files[f"tables/{item.name}.csv"] = typesetting.to_csv(table)
@@ -358,6 +366,7 @@ def _with_display_names(table: pd.DataFrame, look: Look) -> pd.DataFrame:
     """Classes may be called 0 and 1, but outside a column of names those are numbers."""
 
     def named(cell: object, heading: object = None) -> str:
+        """A cell with its display name. A number stays as it is, unless its column holds names."""
         if heading in ("class", "true", "predicted"):
             return look.names.get(str(cell), str(cell))
         is_name = heading in NAME_COLUMNS or not re.fullmatch(r"[-+−\d.]+", str(cell))
@@ -368,6 +377,7 @@ def _with_display_names(table: pd.DataFrame, look: Look) -> pd.DataFrame:
 
 
 def _with_seeds(pool: Pool, part: Pool, caption: str) -> str:
+    """A caption that says which seeds it covers, if the experiment was run with several."""
     seeds = ", ".join(map(str, part.seeds))
     if len(part.runs) > 1:
         return f"The repeats of seeds {seeds} are pooled. For each seed: {caption}"

@@ -77,6 +77,7 @@ class SavedRun:
         return upgraded(table, self.record["format_version"])
 
     def _word_columns(self, name: str) -> list[str]:
+        """The columns of the table `name` that must be read as text, even if they look numeric."""
         if name == "verdicts":
             return _WORDS
         for key, source in self.record["made_from"].items():
@@ -85,6 +86,7 @@ class SavedRun:
         return []
 
     def _inside(self, name: str) -> Path:
+        """The path of a file in this run's folder. A name that leads outside it is refused."""
         if Path(name).anchor or ".." in Path(name).parts:
             raise InputError(f"{self.folder / 'run.json'} is damaged: it names the file {name}.")
         return self.folder / name
@@ -134,6 +136,7 @@ def find_runs(folders: Folder | Iterable[Folder]) -> list[SavedRun]:
 
 
 def _result_folders(root: Path) -> list[Path]:
+    """The finished result folders that are `root`, or lie below it."""
     if (root / "run.json").exists():
         return [root]
     folders = [path.parent for path in sorted(root.glob("**/run.json"))]

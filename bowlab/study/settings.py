@@ -28,6 +28,7 @@ def settings_among(variables: Mapping[str, object]) -> dict[str, object]:
 
 
 def _is_setting(value: object) -> bool:
+    """Whether a value can be a parameter: plain data, a small array, a function or a part."""
     if isinstance(value, dict):
         return all(map(_is_setting, value.items()))
     if isinstance(value, list | tuple):

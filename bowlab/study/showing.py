@@ -51,6 +51,7 @@ def show(thing: Figure | pd.DataFrame | Dataset, caption: str = "") -> None:
 
 
 def show_picture(png: bytes, caption: str, figure: Figure | None = None) -> None:
+    """Show a PNG with its caption in a notebook, at the size of the `figure` that it is from."""
     if figure and (pyplot := sys.modules.get("matplotlib.pyplot")):
         pyplot.close(figure)  # or Jupyter would show it a second time
     inches = figure.get_figwidth() if figure else pixels_across(png) / 200
@@ -69,6 +70,7 @@ def _show_caption(caption: str) -> None:
 
 
 def _emit(html: str, text: str) -> None:
+    """Show HTML in a notebook, or print the plain text anywhere else."""
     if get_ipython():
         display({"text/html": html, "text/plain": text}, raw=True)
     else:
@@ -126,6 +128,7 @@ def interact(draw: Callable[..., Figure], **choices: Sequence[object]) -> None:
         controls[name].description = name
 
     def picture() -> dict[str, str]:
+        """The figure for the controls' present values, as a notebook's output."""
         with mpl.rc_context(STYLE):
             figure = draw(**{name: control.value for name, control in controls.items()})
         (png,) = figure_files("", figure, Look(), ["png"], dpi=110).values()

@@ -38,6 +38,7 @@ def shrunk(files: Mapping[str, bytes], factor: float) -> dict[str, bytes] | None
 
 
 def _scaled_png(png: bytes, factor: float) -> bytes:
+    """The same picture, with its width and height multiplied by `factor`."""
     picture = Image.open(io.BytesIO(png))
     size = round(picture.width * factor), round(picture.height * factor)
     buffer = io.BytesIO()
@@ -86,6 +87,7 @@ def _pdf_parts(pdf: bytes) -> tuple[bytes, list[bytes], bytes]:
 
 
 def _pdf_file(header: bytes, objects: list[bytes], trailer: bytes) -> bytes:
+    """Join a PDF's parts into a file, with a new table of where each object starts."""
     *starts, table_start = accumulate(map(len, objects), initial=len(header))
     n_entries = len(objects) + 1  # the table begins with an entry for no object
     table = [b"xref\n0 %d\n0000000000 65535 f \n" % n_entries]
@@ -96,6 +98,7 @@ def _pdf_file(header: bytes, objects: list[bytes], trailer: bytes) -> bytes:
 
 
 def _found(pattern: bytes, content: bytes) -> re.Match[bytes]:
+    """The first match of `pattern`, which every file that matplotlib writes has."""
     match = re.search(pattern, content)
     if match is None:
         raise ValueError("The file was not written by matplotlib.")

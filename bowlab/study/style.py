@@ -156,6 +156,7 @@ class Look:
 
     @property
     def _rc(self) -> dict[Any, Any]:  # matplotlib's own type for its settings differs by release
+        """The settings of matplotlib that give a figure this look."""
         return {
             "font.family": [*filter(None, [self.font]), "sans-serif"],  # for what the first lacks
             "font.size": self.font_size,
@@ -197,6 +198,7 @@ def styled(draw: Callable[[Results, Look], Figure]) -> Callable[..., Figure]:
 
     @wraps(draw)
     def drawing(results: Results, look: Look | None = None) -> Figure:
+        """Draw under the look's settings, and note on the figure which rows it was made from."""
         look = look or Look()
         with mpl.rc_context(look._rc), warnings.catch_warnings():
             warnings.filterwarnings("ignore", _NO_GLYPH)  # saving it will say so
@@ -259,6 +261,7 @@ def figure_files(
 
 @contextmanager
 def _one_note_on_glyphs() -> Iterator[None]:
+    """Replace matplotlib's warning for each character that the font lacks with a single note."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", _NO_GLYPH)
         yield

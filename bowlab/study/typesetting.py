@@ -57,6 +57,7 @@ def readable_verdicts(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _readable(row: Verdict, some_are_over_images: bool) -> dict[str, str]:
+    """One row of verdicts as the texts of a table's cells."""
     remarks = _remarks(row)
     if some_are_over_images and not row.get("over_images"):  # or else the caption says so
         remarks.append(OVER_RUNS_ALONE)
@@ -72,6 +73,7 @@ def _readable(row: Verdict, some_are_over_images: bool) -> dict[str, str]:
 
 
 def _remarks(row: Verdict) -> list[str]:
+    """What a reader must know beside a verdict, such as that it is primary or was adjusted."""
     remarks = ["primary"] if row["primary"] else []
     p_holm = row["p_holm"]
     if pd.notna(p_holm):
@@ -124,6 +126,7 @@ def verdicts_caption(verdicts: pd.DataFrame) -> str:
 
 
 def _what_varies(verdicts: pd.DataFrame) -> str:
+    """The sentence of a caption that says what the verdicts' intervals allow for."""
     varies = verdicts.varies.iloc[0]
     over_images = [row.get("over_images") for row in verdict_rows(verdicts)]
     if not any(over_images):

@@ -65,6 +65,7 @@ def upgraded_rows(rows: pd.DataFrame, version: int) -> pd.DataFrame:
     if version > 1 or "baseline" in rows or not {"experiment", "ensemble"} <= set(rows):
         return rows
     kinds = rows.ensemble[rows.experiment == "diversity"].tolist()
+    # The plain ensemble is the unchanged one, which the others are compared with.
     plain = "Random" if "Random" in kinds or not kinds else kinds[0]
     is_control_of_split = (rows.experiment == "control") & rows.ensemble.str.contains("Split")
     is_cost = rows.experiment == "cost"
