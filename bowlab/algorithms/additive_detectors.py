@@ -23,8 +23,8 @@ KERNELS = ("linear", "hellinger", "chi2")
 CHI2_FEATURES = 5  # for each word
 # These are divided by the features' variance, since a fixed C would only measure their scale.
 C_GRID = (0.1, 1.0, 10.0, 100.0)
-# Detectors do without the least. There every dual is at its bound, so one image more of a class
-# throws the intercept to that side, which the search's average precision cannot see.
+# Detectors omit the smallest C. At that C every dual coefficient is at its bound, so one more image
+# of a class throws the intercept to that side, which the search's average precision cannot see.
 DETECTOR_C_GRID = C_GRID[1:]
 GRAM_UP_TO = 5000  # images
 
@@ -97,6 +97,8 @@ def variance_of(gram: Numbers) -> float:
 
 
 class _LinearSvms(NamedTuple):
+    """A linear SVM for each concept, with the chosen C and the cross-validated margins."""
+
     weights: Numbers
     intercept: Doubles
     C: float
@@ -104,6 +106,7 @@ class _LinearSvms(NamedTuple):
 
 
 def _fit_in_the_dual(features: Numbers, y: Mask, folds: Indices) -> _LinearSvms:
+    """Choose C by cross-validation and train the SVMs, from the features' Gram matrix."""
     gram = cast(Floats, features @ features.T)
     variance = variance_of(gram)
     # With an intercept, centring the features changes no SVM. It keeps float32 accurate.
@@ -113,6 +116,7 @@ def _fit_in_the_dual(features: Numbers, y: Mask, folds: Indices) -> _LinearSvms:
     gram /= variance
 
     def held_out_margins(held: Mask, Cs: Grid) -> Doubles:
+        """Train on the images outside the mask `held`, and return the held images' margins by C."""
         training_gram = gram[np.ix_(~held, ~held)]
         duals, intercepts = solve_dual(training_gram, y[~held], Cs, unit_diagonal=False)
         del training_gram  # the next block of the matrix takes its room
@@ -128,6 +132,7 @@ def _fit_in_the_dual(features: Numbers, y: Mask, folds: Indices) -> _LinearSvms:
 
 
 def _fit_in_the_primal(features: Numbers, y: Mask, folds: Indices) -> _LinearSvms:
+    """Choose C by cross-validation and train the SVMs, for too many images for a Gram matrix."""
     rows = features.astype(np.float32)
     are_all_equal = not np.ptp(rows, axis=0).any()
     variance = 1.0 if are_all_equal else float(rows.var(axis=0).sum())

@@ -36,6 +36,7 @@ def plain_soft_assignment(points: Numbers, words: Numbers, sigma: float) -> Doub
 
 
 def _squared_distances(points: Numbers, words: Numbers) -> Doubles:
+    """The squared Euclidean distance (n, k) from each point to each word."""
     return np.transpose([np.square(points - word).sum(axis=1) for word in words.astype(float)])
 
 

@@ -108,11 +108,16 @@ def fit_balance(scores: Floats, labels: NDArray[np.intp]) -> Balance:
 
 
 def _logits(scores: Floats) -> Floats:
+    """The log-odds of the scores, clipped so that 0 and 1 give finite values."""
     return logit(scores.clip(_MARGIN, 1 - _MARGIN))
 
 
 def _regress(logits: Floats, labels: NDArray[np.intp]) -> tuple[float, Floats]:
-    """The slope and the offsets that minimise the weighted cross-entropy."""
+    """The slope and the offsets that minimise the weighted cross-entropy.
+
+    A class's offset is a shared multiple of its rarity, -log(frequency), plus a penalised term of
+    its own. Each class has the same total weight.
+    """
     n_images, n_classes = logits.shape
     counts = np.bincount(labels)
     weights = n_images / (n_classes * counts[labels])
@@ -126,6 +131,7 @@ def _regress(logits: Floats, labels: NDArray[np.intp]) -> tuple[float, Floats]:
     targets[np.arange(n_images), labels] = 1 - doubt
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        """The penalised cross-entropy, and its gradient by the `parameters`."""
         slope, multiple, own_terms = parameters[0], parameters[1], parameters[2:]
         logs = log_softmax(slope * standardised + (multiple * rarity + own_terms), axis=1)
         loss = -weights @ (targets * logs).sum(axis=1) + _PENALTY * own_terms @ own_terms

@@ -21,6 +21,7 @@ def calibrate(margins: Doubles, positive: Mask) -> tuple[float, float]:
     targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
 
     def loss_and_gradient(line: Doubles) -> tuple[float, Doubles]:
+        """The cross-entropy for a slope and an offset, and its gradient by those two."""
         slope, offset = line
         logits = slope * margins + offset
         cross_entropy = (np.logaddexp(0, logits) - targets * logits).sum()
@@ -41,6 +42,9 @@ def calibrate_each(margins: Doubles, y: Mask) -> tuple[Doubles, Doubles]:
 
 
 def calibrate_together(margins: Doubles, y: Mask) -> tuple[Doubles, Doubles]:
-    """The same with one sigmoid for all, so that the class of largest margin scores highest."""
+    """Slopes and offsets (concepts,) of one sigmoid that all the concepts share.
+
+    With one sigmoid, the class with the largest margin also has the highest score.
+    """
     slope, offset = calibrate(margins.ravel(), y.ravel())
     return np.full(y.shape[1], slope), np.full(y.shape[1], offset)

@@ -17,6 +17,8 @@ from bowlab.core.errors import InputError
 
 
 class Coverage(NamedTuple):
+    """A codebook's quantisation error, beside that of words learnt from the images themselves."""
+
     error: float
     own_error: float
     excess_error: float

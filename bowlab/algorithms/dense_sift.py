@@ -43,6 +43,10 @@ def opponent_sift(rgb: Numbers, step: int, scales: Sequence[float]) -> tuple[Flo
 def _on_honeycomb(
     channel: Numbers, step: int, scales: Sequence[float], peak: float
 ) -> tuple[Floats, Bytes]:
+    """The frames and SIFT descriptors of one channel, at every grid point and scale.
+
+    `peak` is the largest pixel value, which sets the level below which a patch counts as flat.
+    """
     height, width = channel.shape
     points = honeycomb(height, width, step)
     frames = np.empty((len(scales), len(points), 3), np.float32)
@@ -74,6 +78,7 @@ def honeycomb_size(height: int, width: int, step: int) -> int:
 
 
 def _lines(height: int, width: int, step: int) -> tuple[range, range, range]:
+    """The y of each row of the grid, and the x of the points in shifted and in aligned rows."""
     ys = range(step, height - step, step)
     shifted_xs = range(step + step // 2, width - step, step)
     aligned_xs = range(step, width - step, step)

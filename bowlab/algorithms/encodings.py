@@ -49,7 +49,10 @@ def plain_vlad(points: Numbers, words: Numbers) -> Numbers:
 
 
 def _normalise_vlad(sums: Numbers) -> Numbers:
-    """Square roots, and equal length for each word's part, keep a repeated texture from ruling."""
+    """Turn each word's sum of offsets (k, d) into a VLAD bag of length 1.
+
+    Square roots, and equal length for each word's part, keep a repeated texture from dominating.
+    """
     parts = unit_length(signed_root(sums))
     return unit_length(parts.ravel())
 
@@ -90,6 +93,7 @@ class HistogramPooler:
         self.pooling = pooling
 
     def gather(self, points: Numbers) -> Numbers:
+        """The sum or the maximum (k,) of the points' assignments to each word."""
         by_max = self.pooling == "max"
         if self.sigma is not None:
             return self.quantiser.pool_soft(points, self.sigma, by_max)
@@ -110,6 +114,7 @@ class VladPooler:
         self.quantiser = Quantiser(words)
 
     def gather(self, points: Numbers) -> Numbers:
+        """For each word, the sum (k, d) of its nearest points' offsets from it."""
         words = self.quantiser.words
         sums = np.zeros_like(words)
         add_residuals(points, self.quantiser.assign(points), words, sums)

@@ -118,7 +118,7 @@ def fit_familiarity(appearance: Appearance, groups: Groups) -> Familiarity | Non
 
 
 def _quantiles(values: cv2.typing.MatLike, shares: Floats) -> Floats:
-    """The nearest values in order. Sorting is several times as fast as `np.quantile` here."""
+    """The quantiles at these `shares`, without interpolation. Sorting beats `np.quantile` here."""
     ordered = np.sort(values, axis=None)
     return ordered[np.rint(shares * (len(ordered) - 1)).astype(int)].astype(float)
 
@@ -142,5 +142,6 @@ def _fit_gaussian(statistics: Floats) -> tuple[Floats, Floats]:
 
 
 def _squared_distances(statistics: Floats, mean: Floats, precision: Floats) -> Floats:
+    """The squared Mahalanobis distance of each row of `statistics` from the `mean`."""
     centred = statistics - mean
     return ((centred @ precision) * centred).sum(axis=1)

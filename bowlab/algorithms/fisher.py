@@ -36,6 +36,7 @@ def plain_fisher_vector(points: Numbers, means: Numbers, mixture: Mixture) -> Nu
 
 
 def _improved(*gradients: Numbers) -> Numbers:
+    """The improved Fisher vector: the gradients' signed square roots, end to end, at length 1."""
     return unit_length(signed_root(np.concatenate(gradients, axis=None, dtype=np.float32)))
 
 
@@ -60,6 +61,7 @@ class FisherPooler:
         self.constants = (halves - np.log(weights)).astype(np.float32)
 
     def gather(self, points: Numbers) -> Numbers:
+        """Each Gaussian's sums (k, 2 d + 1) of γ x, γ x² and γ, where γ is a point's posterior."""
         n_powers, n_gaussians = self.coefficients.shape
         all_rows = blocks(len(points), n_gaussians)
         longest = all_rows[0].stop if all_rows else 0
@@ -76,6 +78,7 @@ class FisherPooler:
         return some + others
 
     def finish(self, totals: Numbers, n_points: int) -> Numbers:
+        """The improved Fisher vector, from the sums that `gather` gave for `n_points` points."""
         if n_points == 0:
             return np.zeros(totals.size)
         means, variances = self.means, self.mixture.variances

@@ -28,14 +28,17 @@ Rule = str | RuleFunction
 
 
 def dynamic_combination(scores: Doubles, alpha: Doubles | Mask) -> Doubles:
+    """Blend the members' lowest and highest scores, giving the highest the weight `alpha`."""
     return (1 - alpha) * scores.min(axis=0) + alpha * scores.max(axis=0)
 
 
 def dsc_mean(scores: Doubles) -> Doubles:
+    """Dynamic score combination, in which the highest score's weight is the mean score."""
     return dynamic_combination(scores, alpha=scores.mean(axis=0))
 
 
 def dsc_majority(scores: Doubles, decisions: Mask) -> Doubles:
+    """The highest score where at least half of the members say yes, and else the lowest."""
     n_yes = np.count_nonzero(decisions, axis=0)
     return dynamic_combination(scores, alpha=2 * n_yes >= len(scores))
 
@@ -104,6 +107,7 @@ def fuse(scores: ArrayLike, rule: Rule, decisions: ArrayLike | None = None) -> D
 
 
 def _as_member_scores(name: str, scores: ArrayLike) -> Doubles:
+    """Return `scores` as floats (members, n, classes) in 0 to 1. An error calls them `name`."""
     values = np.asarray(scores, float)
     if values.ndim != 3 or not len(values):
         raise InputError(f"{name} must be shaped (members, n, classes), not {values.shape}.")
@@ -113,6 +117,7 @@ def _as_member_scores(name: str, scores: ArrayLike) -> Doubles:
 
 
 def _takes_decisions(function: RuleFunction) -> bool:
+    """Whether a fusion rule has a parameter `decisions`, for the members' yes-or-no votes."""
     try:
         return "decisions" in inspect.signature(function).parameters
     except ValueError:  # some built-in functions have no signature
@@ -120,6 +125,7 @@ def _takes_decisions(function: RuleFunction) -> bool:
 
 
 def _name(rule: Rule) -> str:
+    """The name by which an error message calls a fusion rule."""
     if isinstance(rule, partial):
         return _name(rule.func)
     return rule if isinstance(rule, str) else getattr(rule, "__name__", type(rule).__name__)

@@ -67,6 +67,7 @@ def dog_sift(grey: Numbers) -> tuple[Floats, Bytes]:
 
 
 def _detect(grey: Numbers, measure: Measure, threshold: float) -> Iterator[cv2.KeyPoint]:
+    """Yield the keypoints at which `measure` peaks in space and the Laplacian peaks in scale."""
     for octave, levels in enumerate(_octaves(grey)):
         laplacians = [
             sigma**2 * abs(cv2.Laplacian(level, -1))
@@ -99,11 +100,13 @@ def _octaves(grey: Numbers) -> Iterator[list[Numbers]]:
 
 def _orientations(level: Numbers, xs: Indices, ys: Indices, sigma: float) -> Doubles:
     """Each keypoint's angle in degrees: the commonest gradient direction around it, as Lowe's."""
+    # As in OpenCV's SIFT, the window is a Gaussian of 1.5 σ, cut off at three times that.
     reach = round(4.5 * sigma)
     side = 2 * reach + 1
     taper = cv2.getGaussianKernel(side, 1.5 * sigma)
 
     def patches(plane: Numbers) -> Numbers:
+        """The square of `plane` around each keypoint, with zeros beyond the border."""
         return sliding_window_view(np.pad(plane, reach), (side, side))[ys, xs]
 
     dx, dy = _derivative(level, 1, 0), _derivative(level, 0, 1)

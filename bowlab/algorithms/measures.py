@@ -115,5 +115,6 @@ def _wilson(share: float, n: float) -> Estimate:
 
 
 def _from_resamples(estimate: float, resampled: Floats) -> Estimate:
+    """The estimate with its 95% percentile interval, from its bootstrap values `resampled`."""
     low, high = np.quantile(resampled, [0.025, 0.975])
     return Estimate(estimate, low, high)

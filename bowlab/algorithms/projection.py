@@ -57,6 +57,7 @@ class Projection:
         return self._apply_in_floats(descriptors, positions)
 
     def _apply_in_floats(self, descriptors: Numbers, positions: Numbers) -> Numbers:
+        """Project the descriptors, then normalise them and append their positions if asked to."""
         points = (descriptors - self.mean) @ self.axes
         if self.whiten:
             lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
@@ -71,6 +72,7 @@ class Projection:
         return np.clip(128 + self.byte_scale * points, 0, 255)
 
     def _apply_in_bytes(self, descriptors: Numbers, positions: Numbers) -> Bytes:
+        """The fast form of `plain_apply_in_bytes`, rounded to uint8."""
         points = np.empty((len(descriptors), self.dimensions), np.uint8)
         length = LENGTH if self.whiten else 0
         for rows, components in centred_products(descriptors, self.mean, self.axes):

@@ -99,6 +99,7 @@ def median_squared_distance(bags: Numbers) -> float:
 
 
 def _exact_margins(bags: Floats, y: Mask, held: Mask, gammas: Grid, Cs: Grid) -> Iterator[Doubles]:
+    """Yield the `held` images' margins for each γ and C, from SVMs trained on the other images."""
     training_kernel = rbf_kernel(bags[~held], bags[~held], gammas[0])
     held_kernel = rbf_kernel(bags[held], bags[~held], gammas[0])
     for _ in gammas:
@@ -118,6 +119,7 @@ def _fit_exactly(bags: Floats, y: Mask, gamma: float, C: float) -> tuple[Indices
 def _nystroem_margins(
     bags: Floats, y: Mask, held: Mask, gammas: Grid, Cs: Grid
 ) -> Iterator[Doubles]:
+    """Yield the `held` images' margins for each γ and C, with Nyström's approximate kernel."""
     for gamma in gammas:
         yield from primal_margins(_nystroem_map(bags, gamma)[0], y, held, Cs)
 
@@ -132,7 +134,11 @@ def _fit_by_nystroem(
 
 
 def _nystroem_map(bags: Floats, gamma: float) -> tuple[Floats, Indices, Doubles]:
-    """φ of each bag, the rows that are the landmarks, and L."""
+    """Nyström features of the bags, whose dot products approximate the RBF kernel.
+
+    It also returns the rows that were drawn as landmarks, and the Cholesky factor L of the
+    landmarks' kernel matrix.
+    """
     landmark_rows = np.random.default_rng(0).permutation(len(bags))[:LANDMARKS]
     landmarks = bags[landmark_rows]
     in_float64 = landmarks.astype(float)

@@ -56,6 +56,7 @@ def plain_root_sift(descriptors: Numbers) -> Doubles:
 
 
 def _tent(offsets: Doubles) -> Doubles:
+    """The weights of linear interpolation: 1 at the offset 0, falling to 0 at ±1."""
     return np.maximum(1 - abs(offsets), 0)
 
 
@@ -66,6 +67,8 @@ def _cell_weights(offsets: Doubles) -> Doubles:
 
 
 class PaddedImage(NamedTuple):
+    """An image with a mirrored border, and the width of that border in pixels."""
+
     pixels: Floats
     margin: int
 

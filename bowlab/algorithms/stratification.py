@@ -20,7 +20,7 @@ ADD_IMAGES = (
     "group_copies=False to fit)."
 )
 _NEAR_ENOUGH = 0.03  # of the images, between what a part holds and its share
-_N_PASSES = 4
+_N_PASSES = 4  # how often the local search visits each group
 _N_PARTNERS = 40  # the groups that one group may be swapped with
 
 
@@ -93,7 +93,10 @@ def _rebalance(parts: NDArray[np.intp], counts: Floats, wanted: Floats) -> None:
     weights[-1] = len(totals)  # a part's size matters about as much as all its classes together
 
     def cost(holding: Floats, share: Floats) -> Floats:
-        """The squared distance from the share, with a penalty for each class that is absent."""
+        """How far each part's counts, `holding`, are from its `share` of the `totals`.
+
+        It is a weighted squared distance, with a penalty for each class that the part lacks.
+        """
         return ((holding / totals - share[:, None]) ** 2 + (holding == 0)) @ weights
 
     largest_first = np.argsort(-counts[:, -1], kind="stable")

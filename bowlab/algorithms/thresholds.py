@@ -89,6 +89,7 @@ class _Cuts(NamedTuple):
 
 
 def _cuts(scores: Doubles, positive: Mask) -> _Cuts:
+    """List one concept's candidate thresholds, with the true and predicted positives at each."""
     # Lowering a threshold helps only when it lets a positive in, so no other cut needs a look.
     levels, positives_at_level = np.unique(scores[positive], return_counts=True)
     levels, positives_at_level = levels[::-1], positives_at_level[::-1]
@@ -106,15 +107,18 @@ def _cuts(scores: Doubles, positive: Mask) -> _Cuts:
 
 
 def _best_for_macro(concepts: list[_Cuts]) -> list[np.intp]:
+    """For each concept, the index of the threshold that maximises the concept's own F1."""
     return [
         np.argmax(cuts.hits / np.maximum(cuts.predicted + cuts.n_positives, 1)) for cuts in concepts
     ]
 
 
 def _best_for_micro(concepts: list[_Cuts]) -> list[np.intp]:
-    """F1 / 2 = hits / size is a ratio of sums over the concepts.
+    """For each concept, the index of the threshold at which micro F1 is highest.
 
-    Given the ratio so far, each concept can maximise its own hits - ratio × predicted. That raises
+    Half of micro F1 is hits / size, where size counts the predicted and the actual positives.
+
+    Given that ratio so far, each concept can maximise its own hits - ratio × predicted. That raises
     the ratio, until it is the optimum. Whole numbers keep every comparison exact.
     """
     hits, size = 0, 1

@@ -21,6 +21,8 @@ class ProjectionSettings(NamedTuple):
 
 
 class Vocabulary(NamedTuple):
+    """The learnt words, with the projection and the Gaussian mixture if there are any."""
+
     words: Floats
     projection: Projection | None
     mixture: Mixture | None

@@ -138,6 +138,7 @@ class _BagTable:
         self._fill(rows, entry)
 
     def _fill(self, rows: Indices | list[int], entry: Entry) -> None:
+        """Copy an entry's bags into these rows of the table, and mark the rows as done."""
         self.bags[rows] = entry["bags"]
         self.is_blank[rows] = entry["blank"]
         self.is_missing[rows] = False
@@ -168,7 +169,11 @@ def _encode_chunk(
     jobs: Sequence[tuple[Codebook, Describer]],
     encoder_for: MakeEncoder,
 ) -> list[Entry]:
-    """For each codebook, the images' `bags`, and whether each image is `blank`."""
+    """For each codebook, the images' `bags`, and whether each image is `blank`.
+
+    An image is blank if it gives no descriptors, or only zero ones. Codebooks that share a
+    describer share each image's descriptors.
+    """
     entries: list[Entry] = []
     users: dict[Describer, list[tuple[Codebook, Encoder, Entry]]] = {}
     for codebook, describer in jobs:
@@ -190,6 +195,7 @@ def _encode_chunk(
 
 
 def _warn_of_blank(images: Sequence[ImageLike], is_blank: Mask, describer: Describer) -> None:
+    """Warn of the images that gave no descriptors, or only zero ones."""
     if not is_blank.any():
         return
     if getattr(describer.descriptor, "keypoints", "dense") != "dense":

@@ -130,6 +130,7 @@ class Codebook:
         )
 
     def _repr_html_(self) -> str:
+        """Jupyter's view: a summary, with drawings of the first words if they are plain SIFT."""
         can_be_drawn = type(self.descriptor) is DenseSIFT and not self.projection
         intensity = self.words[:, -DIMENSIONS:]  # in colour, that is the last channel
         return codebook_html(repr(self), intensity if can_be_drawn else intensity[:0])

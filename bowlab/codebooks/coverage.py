@@ -71,6 +71,7 @@ def measure_coverage(
     ]
 
     def compute(todo: list[int]) -> Iterator[Entry]:
+        """Sample descriptors, and measure the uncached codebooks, whose indices are in `todo`."""
         # Codebooks share a sample if they describe alike. A projection may want positions too.
         kind_of = {index: (describers[index], bool(codebooks[index].projection)) for index in todo}
         requests = {
@@ -88,6 +89,7 @@ def measure_coverage(
 
 
 def _measure(codebook: Codebook, sample: Numbers) -> Entry:
+    """One codebook's `Coverage` of a sample of descriptors, as an entry for the cache."""
     points = as_vectors("descriptors", sample)
     if codebook.projection:
         points = codebook.projection.apply_to_sample(points)

@@ -125,6 +125,7 @@ class FisherVector(Pooled):
     """
 
     def _pooler(self, words: Numbers, mixture: Mixture | None) -> Pooler:
+        """The pooler that computes Fisher vectors, with the `words` as the Gaussians' means."""
         if mixture is None:
             raise InputError("Fisher vectors need a mixture. Learn the words with method='gmm'.")
         return FisherPooler(words, mixture)
@@ -151,6 +152,7 @@ class _OwnPooler:
         return np.vstack([some, others])
 
     def finish(self, totals: Numbers, n_points: int) -> Numbers:
+        """Call the user's `encode` on the descriptors in `totals`, and check the bag it gives."""
         if n_points == 0:
             return np.zeros(self.width)
         bag = np.ravel(self.encode(totals.astype(np.float32), self.words))

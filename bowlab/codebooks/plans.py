@@ -32,7 +32,7 @@ from bowlab.reading.images import ImageLike
 from bowlab.reading.pixels import MAX_SIDE, MaxSide
 from bowlab.reading.survey import as_images, content_key
 
-BYTES_PER_PASS = 768_000_000  # plans whose samples take more between them get further passes
+BYTES_PER_PASS = 768_000_000  # the most memory that samples drawn together may take
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -124,11 +124,12 @@ class CodebookPlan(WordSettings):
 
     @property
     def _learns(self) -> bool:
-        """Whether it needs more of a sample than the words themselves."""
+        """Whether the plan fits words or a projection, and does not just draw random words."""
         return self.method != "random" or any(self._projection)
 
     @property
     def _sample_size(self) -> int:
+        """How many descriptors to draw from the images."""
         # Random words are drawn twice over, since some descriptors repeat.
         return int(self.n_points if self._learns else 2 * self.n_words)
 
@@ -159,6 +160,7 @@ def learn_codebooks(plans: Iterable[CodebookPlan]) -> list[Codebook]:
         require_pictures(plan.images)
 
     def compute(todo: list[int]) -> Iterator[Entry]:
+        """Learn the codebooks that are not in the cache, whose plans have the indices `todo`."""
         jobs = [_job(plans[index], describers[index]) for index in todo]
         for one_pass in _passes(jobs):
             yield from run_tasks(_learning_tasks(one_pass), "Learning words")
@@ -211,6 +213,7 @@ def learn_words(descriptors: ArrayLike, n_words: int = 1000, **settings: Any) ->
 
 
 def _key(plan: CodebookPlan, describer: Describer) -> str:
+    """The cache key of a plan's codebook: a hash of its images and of every setting that counts."""
     contents = [content_key(image) for image in plan.images]
     words = int(plan.n_words), plan.method, plan._sample_size, int(plan.random_state)
     projection = tuple(plan._projection) if any(plan._projection) else ()
@@ -218,18 +221,24 @@ def _key(plan: CodebookPlan, describer: Describer) -> str:
 
 
 class _Job(NamedTuple):
+    """A codebook's plan, with the request for the sample of descriptors that it learns from."""
+
     plan: CodebookPlan
     request: Request
 
 
 def _job(plan: CodebookPlan, describer: Describer) -> _Job:
+    """Pair a plan with a request for its sample, after checking that its images can give one."""
     population = Population(plan.images, describer, plan.with_xy)
     _require_enough(plan, len(population), "descriptors")
     return _Job(plan, Request(population, plan._sample_size, plan.random_state))
 
 
 def _passes(jobs: Sequence[_Job]) -> list[list[_Job]]:
-    """The jobs in order, divided so that the samples of one pass fit in `BYTES_PER_PASS`."""
+    """Divide the jobs, in order, into batches whose samples together fit in `BYTES_PER_PASS`.
+
+    Each batch is one pass: the images are read and described once to draw all its samples.
+    """
     passes: list[list[_Job]] = []
     bytes_each: dict[Describer, int] = {}
     bytes_in_pass = 0
@@ -247,7 +256,7 @@ def _passes(jobs: Sequence[_Job]) -> list[list[_Job]]:
 
 
 def _learning_tasks(jobs: Sequence[_Job]) -> list[Callable[[], Entry]]:
-    """Draw all the jobs' samples in one pass over the images, and make a task of each."""
+    """Draw all the jobs' samples in one reading of the images, and make a task for each job."""
     samples = draw([job.request for job in jobs])
     tasks: list[Callable[[], Entry]] = []
     for job, first_sample in zip(jobs, samples, strict=True):
@@ -277,12 +286,14 @@ def _random_words(job: _Job, sample: Numbers) -> tuple[Numbers, Floats]:
 def _learn(
     sample: Numbers, start: Floats, method: str, settings: ProjectionSettings, of_sift: bool
 ) -> Entry:
+    """Learn a codebook from a `sample` and the initial words `start`, as arrays for the cache."""
     words, projection, mixture, length = learn_vocabulary(sample, start, method, settings, of_sift)
     sizes = {"n_points": np.array(len(sample)), "length": np.array(length)}
     return to_arrays(words, projection, mixture) | sizes
 
 
 def _as_codebook(entry: Entry, plan: CodebookPlan, descriptor: Descriptor | None) -> Codebook:
+    """Build a `Codebook` from the arrays that `_learn` gave, and from its plan's settings."""
     return Codebook(
         descriptor=descriptor,
         max_side=plan.max_side,
@@ -293,6 +304,7 @@ def _as_codebook(entry: Entry, plan: CodebookPlan, descriptor: Descriptor | None
 
 
 def _require_enough(plan: CodebookPlan, available: int, what: str) -> None:
+    """Refuse a plan that has more words than `available` descriptors, which `what` describes."""
     if available == 0 and plan.images:
         raise InputError(
             f"The {len(plan.images)} source images give no descriptors. At max_side="

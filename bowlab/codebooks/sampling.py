@@ -89,7 +89,7 @@ class Population:
 
 
 def _count_descriptors(images: Sequence[ImageLike], describer: Describer) -> list[int]:
-    """From the images' sizes if the descriptor can tell, and else by describing them all."""
+    """Count each image's descriptors, from its size if possible, and else by describing it."""
     count_for_size = cache(describer.count)
     stated = [count_for_size(fact.height, fact.width) for fact in require_readable(images)]
     if None not in stated:
@@ -118,7 +118,7 @@ class Request(NamedTuple):
 
 
 class _Order(NamedTuple):
-    """What one sample, by its index, wants of one image."""
+    """The descriptors that one sample takes from one image. `sample` is that sample's index."""
 
     sample: int
     share: Share
@@ -126,6 +126,8 @@ class _Order(NamedTuple):
 
 
 class _WantedImage(NamedTuple):
+    """An image to describe, with an order from each sample that takes some of its descriptors."""
+
     image: ImageLike
     n_descriptors: int
     orders: list[_Order]
@@ -174,7 +176,7 @@ def _wanted_images(requests: Sequence[Request]) -> dict[Describer, list[_WantedI
 
 
 def _pick(wanted: Sequence[_WantedImage], describer: Describer) -> list[tuple[_Order, Numbers]]:
-    """Each order on these images, with the descriptors that it asks for."""
+    """Describe these images, and pair each sample's order with the descriptors that it picks."""
     filled: list[tuple[_Order, Numbers]] = []
     described = describer.describe([one.image for one in wanted])
     for (_, count, orders), (positions, descriptors) in zip(wanted, described, strict=True):

@@ -20,6 +20,7 @@ _HEADING = (
 
 
 def main(options: Namespace) -> int:
+    """Print the folder's groups of duplicates as CSV, draw any sheet, and return the exit code."""
     folder: Path = options.folder
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
@@ -44,7 +45,10 @@ def main(options: Namespace) -> int:
 
 
 def _each_file_once(paths: list[Path]) -> list[Path]:
-    """A link to a file is no copy of it: deleting the file would lose the picture."""
+    """Keep one path to each file, the one through the fewest symbolic links, and name the rest.
+
+    A link must not be listed as a duplicate, since deleting its target would lose the picture.
+    """
     by_target: dict[str, Path] = {}
     for path in sorted(paths, key=_number_of_links):
         by_target.setdefault(os.path.realpath(path), path)
@@ -59,9 +63,10 @@ def _number_of_links(path: Path) -> int:
 
 
 def _write_sheet(sheet: Path, folder: Path, groups: list[list[Path]]) -> None:
+    """Draw a contact sheet with a row for each group of duplicates, up to `MAX_PICTURES` files."""
     rows, room = [], MAX_PICTURES
     for number, group in enumerate(groups, 1):
-        if room >= 2:
+        if room >= 2:  # one picture alone would show no duplicate
             rows.append([_tile(folder, path, number) for path in group[:room]])
             room -= len(rows[-1])
     n_files, n_shown = sum(map(len, groups)), MAX_PICTURES - room
@@ -72,6 +77,7 @@ def _write_sheet(sheet: Path, folder: Path, groups: list[list[Path]]) -> None:
 
 
 def _tile(folder: Path, path: Path, group: int) -> Tile:
+    """One picture of the contact sheet, captioned with its group's number and its size."""
     (fact,) = survey([path])
     return Tile(
         path, path.relative_to(folder).as_posix(), f"group {group}: {fact.width} × {fact.height}"

@@ -13,6 +13,7 @@ from bowlab.study.inputs import named_descriptor
 
 
 def main(options: Namespace) -> int:
+    """Create or update the index of the folder in `options`, save it, and return the exit code."""
     if not options.folder.is_dir():
         raise InputError(f"{options.folder} is not a folder.")
     with scratch_beside(followed(options.out)) as trial:  # which also clears what a killed run left
@@ -34,6 +35,11 @@ def main(options: Namespace) -> int:
 
 
 def _codebook(options: Namespace, descriptor: Descriptor | None) -> Codebook:
+    """The index's codebook, from --words-from or else from the folder that is being indexed.
+
+    It is learnt if that source is a folder, and loaded if it is a file. An ensemble gives its first
+    member's codebook.
+    """
     if (source := options.words_from or options.folder).is_dir():
         images = readable(images_in([source]), options.skip_unreadable)
         return Index.learn_codebook(images, descriptor)

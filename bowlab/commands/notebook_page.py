@@ -68,7 +68,7 @@ def write_record(
 
 
 def _drop_passing_outputs(notebook: NotebookNode) -> None:
-    """Drop lines of progress, and controls, which need a live kernel."""
+    """Remove the progress lines from the outputs, and the widgets, which need a live kernel."""
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         if not cell.get("outputs"):
@@ -96,7 +96,10 @@ def _add_glossary(notebook: NotebookNode) -> None:
 
 
 def _link_to_page(link: re.Match[str], neighbours: Collection[str]) -> str:
-    """Another notebook's page is in its own result folder, beside this one."""
+    """Point a link to another notebook at its HTML page, or reduce the link to its text.
+
+    `neighbours` are the notebooks that have a page, each in a result folder beside this one.
+    """
     name = short_name(Path(unquote(link["file"])))
     if name not in neighbours:
         return link["text"]

@@ -71,6 +71,7 @@ def plan_jobs(names: Sequence[str], preset: str, given: Mapping[str, object]) ->
 
 
 def _job(path: Path, preset: str, given: Mapping[str, object]) -> Job:
+    """Combine one notebook's defaults, its preset and the user's `given` values into a job."""
     defaults = defaults_of(path)
     of_preset = _preset(path, preset)
     check_names(of_preset, defaults, f"{path.name}, yet its {preset} preset sets it")
@@ -83,6 +84,7 @@ def _job(path: Path, preset: str, given: Mapping[str, object]) -> Job:
 
 
 def _find(name: str, shipped: Mapping[str, Path]) -> Path:
+    """The notebook that `name` means: an existing .ipynb file, or else one that bowlab ships."""
     path = Path(name)
     if path.suffix == ".ipynb" and path.is_file():
         return path
@@ -92,7 +94,10 @@ def _find(name: str, shipped: Mapping[str, Path]) -> Path:
 
 
 def _preset(path: Path, preset: str) -> dict[str, object]:
-    """The demo is each notebook's defaults. Other presets lie beside the notebook, or ship.
+    """Read the parameter values that a preset gives the notebook at `path`.
+
+    The preset's file is looked for beside the notebook, and then among bowlab's own. The preset
+    `demo` needs no file, since it is the notebook's defaults.
 
     `published` holds only what it changes in `paper`.
     """

@@ -31,13 +31,14 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(
         self, node: yaml.MappingNode, deep: bool = False
     ) -> dict[Hashable, object]:
+        """Build a dictionary, but refuse a repeated key, of which PyYAML would keep the last."""
         names = [str(key.value) for key, _ in node.value]
         if twice := {name for name in names if names.count(name) > 1}:
             raise yaml.YAMLError(f"it sets {', '.join(sorted(twice))} twice")
         return super().construct_mapping(node, deep)
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
-        """PyYAML follows YAML 1.1, where 010 is 8, 1:30 is 90 and 1e3 is text."""
+        """Read a number as decimal. In PyYAML's YAML 1.1, 010 is 8, 1:30 is 90 and 1e3 is text."""
         text = str(node.value)
         if re.fullmatch(_WHOLE, text):
             return int(text)
@@ -59,6 +60,7 @@ _Loader.add_constructor(f"{_TAG}timestamp", _Loader.construct_yaml_str)  # a fol
 
 
 def _yaml(source: str | bytes, what: str) -> object:
+    """Parse YAML. If that fails, raise an InputError that calls the source `what`."""
     try:
         return yaml.load(source, _Loader)
     except yaml.reader.ReaderError:

@@ -27,11 +27,13 @@ from bowlab.study.folders import STAGING, publish
 from bowlab.study.notebook_file import RUNNING
 from bowlab.study.parameters import check_out
 
-FETCHED_UNASKED = ("caltech101", "scenes15")  # for real presets; MIRFLICKR's 3 GB never is
+FETCHED_UNASKED = ("caltech101", "scenes15")  # downloaded if absent, except for the demo
 MOST_AT_ONCE = 4  # more would add to the memory, and still wait for the slowest notebook
 
 
 class _Outcome(NamedTuple):
+    """Whether a notebook that ran in another process succeeded, and what it printed."""
+
     name: str
     succeeded: bool
     printed: str  # on standard output
@@ -63,7 +65,7 @@ def main(options: Namespace) -> int:
 
 
 def _run_in_turn(jobs: list[Job], out: Path) -> list[str]:
-    """Returns the names of those that failed."""
+    """Run the notebooks one after another, and return the names of those that failed."""
     names = [job.name for job in jobs]
     failed = []
     for number, job in enumerate(jobs, 1):
@@ -74,13 +76,16 @@ def _run_in_turn(jobs: list[Job], out: Path) -> list[str]:
 
 
 def _run_side_by_side(jobs: list[Job], out: Path, at_once: int) -> list[str]:
-    """Returns the names of those that failed. What each prints is shown when it ends."""
+    """Run `at_once` notebooks at a time, and return the names of those that failed.
+
+    What a notebook prints is shown when it ends.
+    """
     import joblib
 
     print(f"Running {len(jobs)} notebooks, {at_once} at a time.", flush=True)
     environment = os.environ | {"BOWLAB_JOBS": "1"}
     names = [job.name for job in jobs]
-    # One that reads no image goes beside the first, lest two compile the same kernels.
+    # Notebooks that read no image start beside the first, lest two compile the same numba kernels.
     ordered = [jobs[0], *sorted(jobs[1:], key=lambda job: bool(job.datasets))]
     calls = (joblib.delayed(_execute_quietly)(job, out, environment, names) for job in ordered)
     outcomes = joblib.Parallel(at_once, return_as="generator_unordered", batch_size=1)(calls)
@@ -111,6 +116,7 @@ def _with_datasets(jobs: list[Job], may_fetch: bool) -> list[Job]:
 
 
 def _why_absent(dataset: str) -> str | None:
+    """The message that says how to get a missing dataset, or None if the dataset is here."""
     try:
         locate(dataset)
     except MissingDataset as error:
@@ -147,6 +153,10 @@ def how_many_at_once(jobs: list[Job]) -> int:
 
 
 def _is_plain_demo(job: Job) -> bool:
+    """Whether the job is one of bowlab's notebooks, run on demo data with its defaults.
+
+    A notebook that reads the other notebooks' results does not count, since it must wait for them.
+    """
     datasets = job.defaults.get("datasets", [])
     on_tiles = isinstance(datasets, list) and all(name in DEMOS for name in datasets)
     reads_the_others = job.defaults.get("results") is not None
@@ -156,6 +166,7 @@ def _is_plain_demo(job: Job) -> bool:
 def _execute_quietly(
     job: Job, out: Path, environment: Mapping[str, str], planned: Collection[str]
 ) -> _Outcome:
+    """Run a notebook and capture what it prints, so that parallel runs do not mix their output."""
     with redirect_stdout(StringIO()) as printed, redirect_stderr(StringIO()) as errors:
         succeeded = _execute(job, out, environment, planned)
     notes = PROGRESS.sub("", errors.getvalue().replace("\r", "\n"))

@@ -25,6 +25,7 @@ _OF_OLD_INDEX = "This index holds no keypoints, so no hit was verified. Index it
 
 
 def main(options: Namespace) -> int:
+    """Print each query's hits as CSV, draw any contact sheet, and return the exit code."""
     descriptor = options.descriptor and named_descriptor(options.descriptor)
     index = Index.load(options.index, descriptor=descriptor)
     queries = readable(images_in(options.images, options.skip_unreadable), options.skip_unreadable)
@@ -47,7 +48,7 @@ def main(options: Namespace) -> int:
 
 
 def _tiles(index: Index, query: Path, hits: pd.DataFrame) -> list[Tile]:
-    """The query, outlined as in its best match, and then its hits."""
+    """One row of the contact sheet: the query and then its hits, with matched regions outlined."""
     tiles, in_query = [], None
     for _, rank, file, score, is_match in hits.fillna({"match": False}).itertuples(index=False):
         outlines = index.outlines(query, file) if is_match else None

@@ -38,6 +38,7 @@ class Tile(NamedTuple):
 
 
 def check_sheet(path: Path, n_pictures: int = 0, way_out: str = "") -> None:
+    """Refuse a contact sheet with an unknown suffix or too many pictures. `way_out` is advice."""
     if path.suffix not in (".png", ".pdf", ".svg"):
         raise InputError(f"--sheet must end in .png, .pdf or .svg, unlike {path}.")
     if n_pictures > MAX_PICTURES:
@@ -58,10 +59,12 @@ def write_sheet(path: Path, heading: str, rows: Sequence[Sequence[Tile]]) -> Non
 
 
 def _draw(heading: str, rows: Sequence[Sequence[Tile]]) -> "Figure":
+    """Lay out the contact sheet: the heading, then each row with its first picture in a panel."""
     from matplotlib.figure import Figure
 
     n_beside = min(_PER_LINE, max((len(row) - 1 for row in rows), default=0))
     width = max(_LEAST_WIDTH, _GAP + _APART + (1 + n_beside) * (_SIDE + _GAP))
+    # About 14 characters of the heading fit in an inch.
     heading_lines = textwrap.wrap(heading, int(14 * width))
     # Everything is placed by hand, in inches: a layout engine would take minutes for a large sheet.
     figure = Figure()
@@ -87,7 +90,7 @@ def _draw(heading: str, rows: Sequence[Sequence[Tile]]) -> "Figure":
 
 
 def _draw_tile(axes: "Axes", tile: Tile, left: float, top: float) -> float:
-    """Returns where the tile ends."""
+    """Draw a picture with its remark, outline and name, and return its bottom edge in inches."""
     colour, weight = (_GREEN, "bold") if tile.is_match else (_GREY, "normal")
     axes.text(left, top + 0.07, tile.remark, va="top", color=colour, weight=weight)
 

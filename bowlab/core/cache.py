@@ -169,6 +169,7 @@ def stored_rows(kind: str, series: str, keys: Sequence[str]) -> Iterator[tuple[l
 
 @lru_cache(maxsize=2**12)
 def _keys_in(path: Path) -> list[bytes]:
+    """Return the keys of the rows in a file that `store_rows` wrote, without reading the rows."""
     with zipfile.ZipFile(path) as archive:
         return list(read_member(archive, "keys.npy").tolist())
 

@@ -23,6 +23,8 @@ _LONGEST_JOB = 24 * 3600
 
 
 class _File(NamedTuple):
+    """A file in the cache, with the time of its last use and its size."""
+
     last_used: float
     n_bytes: int
     path: Path
@@ -104,6 +106,7 @@ def _start_of_oldest_job() -> float:
 
 
 def _oldest_first(paths: Iterable[Path]) -> list[_File]:
+    """Return the files that still exist, with their sizes, the least recently used first."""
     files = []
     for path in paths:
         with suppress(OSError):  # another process has just moved or deleted it

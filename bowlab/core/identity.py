@@ -113,6 +113,7 @@ def _run_on_sample(part: Any) -> ArrayLike:
 
 
 def _hash(thing: object) -> str:
+    """Hash an object with its code. If that fails, warn and return a key that is never stored."""
     try:
         return str(_Hasher().hash(thing))
     except Exception as error:  # objects refuse to be pickled in many ways
@@ -142,6 +143,7 @@ class _Hasher(NumpyHasher):
         return NotImplemented if essentials is None else (list, (essentials,))
 
     def _essentials(self, thing: Any) -> list[object] | None:
+        """Return the values that decide how `thing` behaves, or None to pickle it as usual."""
         if isinstance(thing, type | FunctionType | ModuleType):
             if id(thing) in self.visited:  # code may refer to itself
                 return [thing.__name__]
@@ -183,6 +185,7 @@ def _describe_definition(thing: _Definition) -> list[object]:
 
 
 def _is_installed(thing: _Definition) -> bool:
+    """Return whether a class, function or module is installed code, and not a user's own."""
     if isinstance(thing, ModuleType):
         return is_installed(thing)
     if thing.__module__ == "builtins":

@@ -33,6 +33,7 @@ def _location(module: ModuleType) -> Path | None:
 
 
 def _is_in_standard_library(location: Path) -> bool:
+    """Return whether a module's file or folder belongs to Python's standard library."""
     # Windows keeps the library's compiled modules in a folder of their own.
     homes = [Path(sysconfig.get_path("stdlib")), Path(sys.base_prefix, "DLLs")]
     # Homebrew's Python reports its library through a link, and its modules by their real paths.

@@ -13,6 +13,8 @@ from bowlab.core.task import inside_task
 
 
 class _CgroupFiles(NamedTuple):
+    """The names of the files in which one version of Linux's cgroups reports on memory."""
+
     limit: str
     usage: str
     stat_prefix: str  # of the counts in memory.stat that include the groups below
@@ -99,6 +101,7 @@ def _room_under_limits() -> Iterator[int]:
 
 
 def _room_in_cgroup(folder: Path, files: _CgroupFiles) -> int:
+    """Return the bytes that are left under the memory limit of the cgroup in `folder`."""
     limit = int((folder / files.limit).read_bytes())
     usage = int((folder / files.usage).read_bytes())
     counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())

@@ -50,6 +50,7 @@ def single_threaded_libraries() -> Iterator[None]:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
+    """Return the controller that sets how many threads BLAS and OpenMP use."""
     # The controller finds only libraries that are loaded: SciPy's BLAS, and scikit-learn's OpenMP.
     import scipy.linalg  # noqa: F401
     import sklearn  # noqa: F401

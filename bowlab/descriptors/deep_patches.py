@@ -68,6 +68,7 @@ class DeepPatches:
         self._check_against_network()
 
     def _check_against_network(self) -> None:
+        """Refuse a layer that the network lacks, or a size that its patches do not divide."""
         depth, patch = self._network.depth, self._network.patch
         own, *others = self._layers
         for name, layer in [("layer", own), *(("each of with_layers", other) for other in others)]:
@@ -147,6 +148,10 @@ class DeepPatches:
         )
 
         def compute(todo: list[int]) -> list[Entry]:
+            """Run the network on the uncached images, and return their tokens of our layer.
+
+            The tokens of `with_layers` come from the same forward pass, and are cached too.
+            """
             own_tokens, *other_layers_tokens = self._network.tokens(squares[todo], self._layers)
             for keys, tokens in zip(other_layers_keys, other_layers_tokens, strict=True):
                 _store(tokens, [keys[index] for index in todo])
@@ -161,6 +166,7 @@ class DeepPatches:
     def _frames_and_descriptors(
         self, tokens: NDArray[np.int8], shape: tuple[int, ...]
     ) -> tuple[Floats, Floats]:
+        """Pick the patch tokens or the class token, with frames in an image of this `shape`."""
         height, width = shape[:2]
         n_patches = self._side**2
         if self.tokens == "patches":  # they follow the class token and any registers

@@ -119,6 +119,7 @@ class DenseSIFT:
 
 
 def _check_scales(scales: Sequence[float]) -> None:
+    """Raise an InputError unless `scales` lists one or more numbers in (0, `MAX_SCALE`]."""
     if np.ndim(scales) != 1 or len(scales) == 0:
         raise InputError(f"scales must be a list such as [1.2], not {scales!r}.")
     for scale in scales:

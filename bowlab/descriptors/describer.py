@@ -76,6 +76,7 @@ class Describer:
                 yield Described(entry["positions"], entry["descriptors"])
 
     def _cached_or_computed(self, images: Sequence[ImageLike]) -> list[Entry]:
+        """Describe the images, through the cache if the descriptor is `worth_caching`."""
         if not getattr(self.descriptor, "worth_caching", False):
             return self._compute(images)
         keys = [
@@ -85,6 +86,7 @@ class Describer:
         return cached("descriptors", keys, lambda todo: self._compute([images[i] for i in todo]))
 
     def _compute(self, images: Sequence[ImageLike]) -> list[Entry]:
+        """Run the descriptor on the images and check its answers. An error names the image."""
         shapes, ask_descriptor = self._prepare(images)
         try:
             answers = list(ask_descriptor())
@@ -127,14 +129,17 @@ class Describer:
         return shapes, lambda: map(self.descriptor.describe, pictures)
 
     def _as_entry(self, answer: object, image: ImageLike, shape: tuple[int, ...]) -> Entry:
+        """Check one image's frames and descriptors, and turn frames into positions in 0 to 1."""
         frames, descriptors = self._checked(answer, image)
         height, width = shape
         positions = (frames[:, :2] + 0.5) / np.array([width, height], np.float32)
+        # A frame may lie up to a tenth of the image's size beyond its border.
         if self.reads_files and (abs(positions - 0.5) > 0.6).any():
             raise InputError(f"{self.name} gives frames outside {image}. Was it resized?")
         return {"positions": positions, "descriptors": descriptors}
 
     def _checked(self, answer: object, image: ImageLike) -> tuple[Floats, Numbers]:
+        """Return the descriptor's `answer` as frames (n, 3) and descriptors (n, d), if valid."""
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise InputError(f"{self.name}.describe must return a pair: frames and descriptors.")
         # OpenCV gives None where it finds nothing.
@@ -157,6 +162,7 @@ class Describer:
 
     @cached_property
     def _sample(self) -> list[Numbers]:
+        """Some of a user's descriptor's output for a fixed image, to compare between machines."""
         return [some_rows(output) for output in sample_outputs(self.descriptor) or []]
 
     def __getstate__(self) -> dict[str, object]:

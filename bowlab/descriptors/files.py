@@ -98,6 +98,7 @@ class DescriptorFiles:
             raise InputError(f"Each image needs one file in {self.folder}:{listing(problems)}")
 
     def _file_of(self, path: str) -> str:
+        """The file of descriptors whose name repeats the longest ending of an image's `path`."""
         *folders, name = Path(path).parts
         for start in range(len(folders) + 1):  # the longest ending of the path first
             for last in (name, Path(name).stem):
@@ -110,7 +111,7 @@ class DescriptorFiles:
 
 
 def _may_hold_descriptors(file: Path) -> bool:
-    """The folder may be the images' own, so images, tables and notes are passed over."""
+    """Whether a file is not an image, a table or a note, any of which may share the folder."""
     suffix = file.suffix.lower()
     is_note = suffix in _TABLES_AND_NOTES or file.stem.lower() == "readme"
     return not is_note and suffix not in IMAGE_SUFFIXES

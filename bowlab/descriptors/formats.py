@@ -44,6 +44,7 @@ def read_descriptors(path: str | os.PathLike[str]) -> tuple[Floats, Numbers]:
 
 
 def _checked(frames: Numbers | None, descriptors: Numbers) -> tuple[Floats, Numbers]:
+    """Check the shapes and values that a file held. Missing frames become zeros."""
     if descriptors.ndim != 2 or descriptors.dtype.kind not in "buif":
         raise ValueError(f"it holds {descriptors.dtype} {descriptors.shape}, not numbers (n, d)")
     if frames is None:
@@ -57,6 +58,7 @@ def _checked(frames: Numbers | None, descriptors: Numbers) -> tuple[Floats, Numb
 
 
 def _parse(content: bytes) -> tuple[Numbers | None, Numbers]:
+    """A file's frames, or None, and its descriptors. Its first bytes tell its format."""
     if content.startswith(b"KOEN1"):
         return _parse_koen1(content.decode("ascii"))
     if content.startswith(b"BINDESC1"):
@@ -72,7 +74,10 @@ def _parse(content: bytes) -> tuple[Numbers | None, Numbers]:
 
 
 def _parse_koen1(text: str) -> tuple[Numbers, Numbers]:
-    """Three lines of header, then for each point `<CIRCLE five numbers>; the descriptor;`."""
+    """Read the frames and descriptors in the text format of the ColorDescriptors program.
+
+    It has three lines of header, then for each point `<CIRCLE five numbers>; the descriptor;`.
+    """
     _, length_line, count_line, *lines = text.strip().splitlines()
     length, count = int(length_line), int(count_line)
     if len(lines) != count or not all(line.rstrip().endswith(";") for line in lines):
@@ -87,7 +92,10 @@ def _parse_koen1(text: str) -> tuple[Numbers, Numbers]:
 
 
 def _parse_bindesc1(content: bytes) -> tuple[Numbers, Numbers]:
-    """A header, then the geometry of all the points, then all their descriptors."""
+    """Read the frames and descriptors in the binary format of the ColorDescriptors program.
+
+    It has a header, then the geometry of all the points, then all their descriptors.
+    """
     n_geometry, length, count, item_size = np.frombuffer(content, "<u4", 4, offset=16).tolist()
     promised = _BINDESC1_HEADER + count * (n_geometry + length) * item_size
     if item_size not in (4, 8) or len(content) != promised:

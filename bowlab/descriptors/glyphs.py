@@ -36,6 +36,7 @@ def codebook_html(summary: str, words: Numbers) -> str:
 
 
 def _svg(word: Numbers) -> str:
+    """Draw one SIFT word as a small SVG picture, with a ray for each cell and direction."""
     path = "".join(f"M{x} {y}L{tip_x:.2f} {tip_y:.2f}" for (x, y), (tip_x, tip_y) in rays(word))
     return (
         '<svg width="64" height="64" viewBox="-2 -2 4 4" style="border:1px solid #bbb">'

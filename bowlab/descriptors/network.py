@@ -134,6 +134,7 @@ class Network:
 def _final_normalisation(
     module: "torch.nn.Module", names: Sequence[str]
 ) -> Callable[["torch.Tensor"], "torch.Tensor"]:
+    """The network's final normalisation layer, by the first of `names` it has, or the identity."""
     for name in names:
         if hasattr(module, name):
             return getattr(module, name)
@@ -142,7 +143,7 @@ def _final_normalisation(
 
 @contextmanager
 def _on_one_thread() -> Iterator[None]:
-    """PyTorch's own threads would compete with ours."""
+    """Limit PyTorch to one thread in this block, since its threads would compete with bowlab's."""
     import torch
 
     n_threads = torch.get_num_threads()
@@ -174,7 +175,10 @@ def _missing_files(folder: Path) -> list[str]:
 
 
 def _download(name: str) -> Path:
-    """A copy on this machine wins, so that the weights do not change under a study."""
+    """The local folder of a model on the Hugging Face hub, which is downloaded if it is absent.
+
+    A copy on this machine is never updated, so that the weights do not change during a study.
+    """
     from huggingface_hub import snapshot_download
 
     with suppress(Exception):
@@ -192,6 +196,7 @@ def _download(name: str) -> Path:
 
 
 def _read_settings(file: Path) -> Settings:
+    """Read one of the model's JSON files."""
     try:
         return dict(json.loads(file.read_bytes()))
     except (ValueError, TypeError):
@@ -211,6 +216,7 @@ def _vision_half(config: Settings) -> Settings:
 
 
 def _trusted(config: Settings) -> Settings:
+    """The configuration without the settings that could name code or other files to load."""
     return {
         name: value
         for name, value in config.items()
@@ -239,6 +245,7 @@ def _load(model: str, weights: str) -> "torch.nn.Module":
 
 
 def _has_working_gpu() -> bool:
+    """Whether PyTorch finds a CUDA GPU, and can compute on it."""
     import torch
 
     try:
@@ -248,6 +255,7 @@ def _has_working_gpu() -> bool:
 
 
 def _build(network: Network, dtype: "torch.dtype") -> "torch.nn.Module":
+    """Make the PyTorch module from the network's configuration, and load all its weights."""
     import transformers
     from safetensors.torch import load_file
 

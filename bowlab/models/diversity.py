@@ -107,6 +107,7 @@ def plan_ensemble(
 
 
 def _check_vary(vary: Mapping[str, Sequence[object]]) -> None:
+    """Raise an InputError unless `vary` gives each setting a list of one or more values."""
     for name, values in vary.items():
         if not isinstance(values, list | tuple) or not values:
             raise InputError(f"vary must give a list of values for {name}, not {values!r}.")
@@ -124,6 +125,7 @@ def _own_settings(
 
 
 def _with_changes(descriptor: Descriptor, changes: Keywords) -> Descriptor:
+    """The descriptor with these settings changed. A name that is not a setting is refused."""
     own_settings: list[str] = []
     if is_dataclass(descriptor):
         own_settings += [field.name for field in fields(descriptor)]

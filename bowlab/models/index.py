@@ -72,6 +72,7 @@ class Index:
         self._saved_keys: Counter[str] = Counter()  # the images when it was last loaded or saved
 
     def _hold(self, contents: Contents) -> None:
+        """Take these contents as the index's own, and prepare to search them."""
         self._contents, self._searcher = contents, Searcher(contents)
         self._by_name = {file.name: file for file in contents.files}
 
@@ -102,7 +103,7 @@ class Index:
         n_words : int
             The number of words.
         """
-        sources = sorted(as_images(images), key=content_key)[:MAX_SOURCES]  # by hash: at random
+        sources = sorted(as_images(images), key=content_key)[:MAX_SOURCES]  # hash order is random
         descriptor = descriptor or SIFT
         length = sample_descriptors(sources, 1, descriptor=descriptor, max_side=MAX_SIDE).shape[1]
         bags = BagOfWords(
@@ -166,7 +167,7 @@ class Index:
         }
 
     def _describe(self, root: Path, files: list[IndexedFile]) -> Iterator[_Described]:
-        """Each file with its pixels' hash and its signatures, and its vector."""
+        """Yield each file, now with its pixel hash and keypoint signatures, and its vector."""
         paths = [root / file.name for file in files]
         found = zip(
             survey(paths),
@@ -178,7 +179,10 @@ class Index:
             yield file._replace(pixel_hash=fact.pixels, signatures=features.signatures), vector
 
     def _identify(self, name: str, path: Path) -> IndexedFile:
-        """A file's name, stamp and content. One that nothing has touched need not be read."""
+        """A file's name, stamp (inode, size and times) and content hash.
+
+        A file whose stamp has not changed since it was indexed is not read again.
+        """
         stamp = None
         if path.exists():
             status = path.stat()
@@ -190,6 +194,7 @@ class Index:
         )
 
     def _is_in_place(self, name: str) -> bool:
+        """Whether the file of this name still has the content that was indexed."""
         now = self._identify(name, self.folder / name)
         return now.content_key == self._by_name[name].content_key
 
@@ -298,6 +303,7 @@ class Index:
         self._saved_keys = _keys(self._contents)
 
     def _write(self, path: Path) -> None:
+        """Write the codebook and the encoding as a zip file, and add the index's contents to it."""
         save(self._bags, path, relative=True)
         append_contents(self._contents, path)
 
@@ -339,4 +345,5 @@ def followed(path: Path) -> Path:
 
 
 def _keys(contents: Contents) -> Counter[str]:
+    """Count the indexed files by their content hash."""
     return Counter(file.content_key for file in contents.files)

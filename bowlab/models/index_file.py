@@ -37,7 +37,7 @@ class Contents(NamedTuple):
 
     @property
     def signatures(self) -> list[Signatures] | None:
-        """Each file's, or None if the index has not been updated since it was of format 1."""
+        """Each file's keypoint signatures, or None for a format 1 index that was never updated."""
         known = [file.signatures for file in self.files if file.signatures is not None]
         return known if len(known) == len(self.files) else None
 
@@ -77,6 +77,7 @@ def read_contents(path: Path) -> Contents:
 def _with_keypoints(
     files: list[IndexedFile], pixel_hashes: list[str], archive: zipfile.ZipFile
 ) -> list[IndexedFile]:
+    """The `files`, each with its pixel hash and its keypoints' signatures from the `archive`."""
     end_to_end, counts = read_member(archive, "signatures"), read_member(archive, "counts")
     signatures = by_image(end_to_end, counts)
     return [

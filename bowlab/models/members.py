@@ -177,6 +177,7 @@ def training_bytes(n_images: int, width: int, n_concepts: int, kernel: str) -> i
 
 
 def _train(bags: Numbers, y: Mask, folds: Indices, kernel: str) -> Entry:
+    """Train one member's SVMs, and return their arrays and held-out scores for the cache."""
     detectors: AnyDetectors
     if kernel == "rbf":
         detectors, held_out = fit_detectors(bags, y, folds)

@@ -25,6 +25,8 @@ Outline = NDArray[np.float64]
 
 
 class Hit(NamedTuple):
+    """An indexed image by its position, its score, and whether its keypoints match the query's."""
+
     image: int
     score: float
     is_match: bool | None  # None if the index holds no keypoints
@@ -64,6 +66,11 @@ class Searcher:
     def _score(
         self, cosines: NDArray[np.floating], query: Features, pixel_hash: str, top: int
     ) -> tuple[NDArray[np.floating], NDArray[np.bool_]]:
+        """Score every indexed image for one query, and say which images are verified matches.
+
+        `cosines` compare the images' vectors with the query's. If the index holds keypoints, they
+        refine the scores, and an image with the query's very pixels scores 1.
+        """
         is_identical = self._pixel_hashes == pixel_hash
         none = np.zeros(len(cosines), bool)
         if query.is_blank:  # all blank pictures have one vector, which says nothing
@@ -83,6 +90,10 @@ class Searcher:
 def _in_order(
     scores: NDArray[np.floating], is_match: NDArray[np.bool_], can_tell: bool
 ) -> Iterator[Hit]:
+    """Yield all the images as hits: the verified matches first, and each kind by falling score.
+
+    `can_tell` is False for an index without keypoints, whose hits have `is_match=None`.
+    """
     for image in np.lexsort([-scores, ~is_match]):
         yield Hit(int(image), float(scores[image]), bool(is_match[image]) if can_tell else None)
 
@@ -98,6 +109,7 @@ def outlines(
         return None
 
     def hull(frames: NDArray[np.float32], image: ImageLike) -> Outline:
+        """The convex hull of some keypoints, as shares of the image's width and height."""
         (fact,) = survey([image])
         height, width = INDEXED.shape(fact.height, fact.width)
         corners = cv2.convexHull(frames[:, :2].copy())[:, 0]

@@ -45,6 +45,7 @@ class Seen(NamedTuple):
 
     @classmethod
     def nothing(cls) -> Self:
+        """The record for a model whose file does not say what its training images were."""
         return cls("nothing", np.empty(0, np.int64))
 
     @classmethod
@@ -69,6 +70,7 @@ class Seen(NamedTuple):
 
     @classmethod
     def from_arrays(cls, by: str, arrays: Entry) -> Self:
+        """Rebuild the record from a model file's `arrays`. `by` says how it recognises images."""
         if by == "keypoints":
             return cls(by, arrays["keys"], by_image(arrays["signatures"], arrays["counts"]))
         return cls(by, arrays["keys"], (), arrays["marks"] if by == "pixels" else None)
@@ -95,6 +97,7 @@ class Seen(NamedTuple):
 
 
 def _have_known_hashes(images: Sequence[ImageLike], known: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """Whether each image's perceptual hash matches one of the training images' `known` hashes."""
     tasks = [partial(_perceptual_hashes, images[chunk]) for chunk in chunks(len(images))]
     found = [is_among(hashes, known) for hashes in run_tasks(tasks, "Checking images")]
     return np.concatenate([np.empty(0, bool), *found])
@@ -105,4 +108,5 @@ def _perceptual_hashes(images: Sequence[ImageLike]) -> NDArray[np.int8]:
 
 
 def _shortened(hashes: Sequence[str]) -> NDArray[np.int64]:
+    """The first 60 bits of each hexadecimal hash as an integer. An empty hash gives 0."""
     return np.array([int(text[:15] or "0", 16) for text in hashes], np.int64)

@@ -63,6 +63,10 @@ def to_json(value: object, file: str | os.PathLike[str] | None = None) -> object
 
 
 def _record_of(part: object, file: str | os.PathLike[str] | None = None) -> _JsonObject:
+    """Describe a descriptor, an encoding or a fusion rule as JSON: its role, name and settings.
+
+    If `file` is given, the folder that the part reads is recorded relative to that file.
+    """
     roles = (role for method, role in _ROLE_BY_METHOD.items() if hasattr(part, method))
     name, settings = part_name(part), part_settings(part)
     is_ours = type(part) in OURS.values()
@@ -76,7 +80,7 @@ def _record_of(part: object, file: str | os.PathLike[str] | None = None) -> _Jso
 
 
 def _without_location(record: _JsonObject) -> _JsonObject:
-    """Return a part's record in the form in which records are compared."""
+    """Return a part's record without the path of its files, which may differ between machines."""
     location = _LOCATION_SETTING.get(record["name"])
     settings = {name: value for name, value in record["settings"].items() if name != location}
     return record | {"settings": settings}
@@ -126,6 +130,10 @@ class Handed:
         return OURS[record["name"]](**record["settings"])
 
     def _from_its_files(self, record: _JsonObject) -> DeepPatches | DescriptorFiles | None:
+        """Rebuild a descriptor that reads files: a network's weights, or stored descriptors.
+
+        If the files cannot be used, return None, and keep the reason for `require_a_match`.
+        """
         settings, location = record["settings"], _LOCATION_SETTING[record["name"]]
         if settings[location].startswith("./"):
             settings[location] = str((self._folder / settings[location]).resolve())

@@ -42,13 +42,17 @@ def group_copies(dataset: Dataset) -> Dataset:
 
 
 def with_copies(images: Sequence[ImageLike], groups: ArrayLike | None = None) -> NDArray | None:
-    """Return `groups`, joined wherever two of them hold copies. This is where that is decided."""
+    """Return `groups`, joined wherever two of them hold copies of one image.
+
+    Without `groups`, each image starts alone, and the result is None if there are no copies.
+    """
     given = group_numbers(groups, len(images))
     pixels = [fact.pixels for fact in require_readable(images)]
     homes = ["" if isinstance(image, np.ndarray) else os.path.dirname(image) for image in images]
     folders = pd.factorize(np.array(homes))[0]
 
     def find(_: list[int]) -> list[Entry]:
+        """Search for copies, as the one entry that `cached` asks for if it has none stored."""
         with single_threaded_libraries():
             return [{"groups": _find_groups(DistinctImages(images), given, folders)}]
 
@@ -96,6 +100,10 @@ def with_progress(label: str, rows: range) -> Iterator[int]:
 
 
 def _find_groups(distinct: DistinctImages, given: Groups, folders: NDArray[np.intp]) -> Groups:
+    """Join the `given` groups that hold copies, or that share a run of files in one folder.
+
+    A run is a sequence of neighbouring files that show one scene, such as a video's frames.
+    """
     copies = find_copies(distinct.collection, partial(with_progress, "Looking for copies"))
     groups = join_groups(given, distinct.groups_of_images(copies))
 
@@ -107,9 +115,11 @@ def _find_groups(distinct: DistinctImages, given: Groups, folders: NDArray[np.in
 
 
 def _runs_in_folder(distinct: DistinctImages, rows: NDArray[np.intp], groups: Groups) -> Groups:
+    """Group the images at `rows`, all in one folder, into runs such as a video's frames."""
     pictures = distinct.picture_of[rows]
 
     def show_one_scene(first: int, second: int) -> bool:
+        """Whether enough keypoints of two images agree on one geometric alignment."""
         alignment = distinct.collection.align(pictures[first], pictures[second])
         return alignment is not None and alignment.n_inliers >= MIN_INLIERS
 

@@ -203,6 +203,7 @@ class Dataset:
         return f"{self.name}: {', '.join(parts)}"
 
     def _repr_html_(self) -> str:
+        """Jupyter's view: a summary, and a table of the number of images in each class."""
         # The class keeps MathJax from reading a name such as $x$ as mathematics.
         table = self.counts().to_frame().T.to_html(max_cols=16, classes="tex2jax_ignore")
         return f'<p class="tex2jax_ignore"><b>{escape(repr(self))}</b></p>{table}'

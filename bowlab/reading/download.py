@@ -63,9 +63,12 @@ def fetch(name: str, into: Path | None = None, by_hand: Sequence[Path] = ()) -> 
 
 
 def _download_and_unpack(name: str, target: Path, by_hand: Sequence[Path]) -> None:
-    archives = sorted(
-        ARCHIVES[name], key=lambda archive: archive.size
-    )  # a failure then shows early
+    """Unpack a dataset's archives as the folder `target`, downloading those that are not here.
+
+    `by_hand` are archives that the user supplied. Only the downloaded archives are deleted after.
+    """
+    # The smallest archive goes first, so that a failure shows early.
+    archives = sorted(ARCHIVES[name], key=lambda archive: archive.size)
     at_hand = _archives_at_hand(name, by_hand, [target.parent, Path()])
     # Fetches for different targets share no file, so that neither deletes what the other needs.
     prefix = digest(str(target.resolve()))[:8]
@@ -112,6 +115,7 @@ def _archives_at_hand(
 
 
 def _download(name: str, archive: Archive, path: Path) -> None:
+    """Download one archive of the dataset `name` to `path`, unless it is there already."""
     remove_abandoned(path.parent)
     if path.is_file() and archive.is_in(path):  # an earlier run stopped before unpacking it
         return
@@ -127,6 +131,7 @@ def _download(name: str, archive: Archive, path: Path) -> None:
 
 
 def _unpack(path: Path, folder: Path) -> None:
+    """Extract a dataset's zip file into `folder`, without the parts that bowlab never reads."""
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
             _require_inside(name)
@@ -153,6 +158,7 @@ def _unpack_tar(stream: IO[bytes], folder: Path) -> None:
 
 
 def _require_inside(member_name: str) -> None:
+    """Refuse an archive member whose path would lead outside the folder it is unpacked into."""
     path = PureWindowsPath(member_name)  # which understands both kinds of slash
     if path.anchor or ".." in path.parts:
         raise ValueError(f"{member_name} points outside the dataset's folder")

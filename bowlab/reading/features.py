@@ -26,7 +26,8 @@ _PICTURES_HELD = 2**27  # bytes
 class MatchingSize(NamedTuple):
     """The area in pixels at which images are matched, and the most keypoints of each.
 
-    With `as_query`, each keypoint is signed twice, as it is and mirrored; see `Vocabulary.sign`.
+    With `as_query`, each keypoint gets two signatures (a word and a binary code), one as it is and
+    one mirrored; see `Vocabulary.sign`.
     """
 
     area: int
@@ -76,7 +77,7 @@ def default_vocabulary() -> Vocabulary:
 
 
 def extract_features(images: Sequence[ImageLike], size: MatchingSize) -> list[Features]:
-    """Find and sign the keypoints of each image, or take them from the cache."""
+    """Find each image's keypoints and their binary signatures, or take them from the cache."""
     keys = [fact.pixels for fact in require_readable(images)]
     series = digest(size)
     all_features: dict[int, Features] = {}
@@ -119,6 +120,7 @@ def _extract_all(images: Sequence[ImageLike], size: MatchingSize) -> Entry:
 
 
 def _extract_one(grey: Pixels, size: MatchingSize) -> Features:
+    """One image's keypoint signatures, and the statistics of its brightness and texture."""
     is_8_bit = grey.dtype == np.uint8
     statistics = appearance(np.asarray(grey if is_8_bit else 255 * grey, np.float32))
     if float(np.ptp(grey)) <= (_BLANK_RANGE if is_8_bit else 0):
@@ -128,6 +130,7 @@ def _extract_one(grey: Pixels, size: MatchingSize) -> Features:
 
 
 def _unpacked(entry: Entry) -> list[Features]:
+    """Turn the padded arrays that `_extract_all` made for the cache back into `Features`."""
     columns = (entry[name] for name in ("signatures", "counts", "appearances", "are_blank"))
     return [
         Features(padded[:count].copy(), statistics, bool(is_blank))

@@ -125,6 +125,7 @@ def decode(image: ImageLike, rgb: bool = False) -> tuple[Pixels, str]:
 
 
 def _decode_file(path: Path, rgb: bool) -> tuple[Pixels, str]:
+    """Return a file's upright pixels, and a remark on anything that was ignored or assumed."""
     if path.suffix.lower() in _TO_CONVERT.split():
         raise InputError(f"is a {path.suffix[1:].upper()} file; export it as JPEG, PNG or TIFF")
     remarks: list[str] = []

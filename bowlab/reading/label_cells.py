@@ -168,6 +168,7 @@ def _separator_pattern(cells: list[str], separator: str | None, table: str) -> s
 
 
 def _divide(cells: list[str], mark: str) -> _Division:
+    """Split each cell at `mark`, and count the cells in which each part occurs."""
     parts = [[part.strip() for part in cell.split(mark) if part.strip()] for cell in cells]
     lists = [own for own in parts if len(set(own)) == len(own) > 1]
     return _Division(parts, lists, Counter(part for own in parts for part in set(own)))
@@ -191,4 +192,5 @@ def _may_separate(mark: str, division: _Division) -> bool:
     }
     parts_move = len(positions) > len(division.n_cells_with)
     n_recurring = sum(map(division.all_recur, division.lists))
+    # Labels change position from cell to cell, and recur throughout in over a quarter of the lists.
     return len(division.parts) > 2 and parts_move and 4 * n_recurring > len(division.lists)

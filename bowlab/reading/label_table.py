@@ -107,6 +107,7 @@ class LabelTable:
         return bool(self.options.headings.get(role))
 
     def _assign(self, role: str, headings: list[str]) -> None:
+        """Give `role` to the columns with these `headings`, which are then no longer unused."""
         self.roles[role] = headings
         self.unused = [heading for heading in self.unused if heading not in headings]
 
@@ -262,11 +263,12 @@ class LabelTable:
         if _ID_HEADING.search(words(heading)) or all(map(_CODE.fullmatch, values - {""})):
             return True
         are_names = len(values) > 5 and not all(map(_NUMBER.fullmatch, values))
+        # A value gives the label away if it nearly always comes with one set of labels.
         give_labels_away = n_label_sets < len(values) and len(value_and_labels) <= 1.2 * len(values)
         return len(values) <= len(by_image) / 2 and (are_names or give_labels_away)
 
     def _splits(self, by_folder: list[Record]) -> list[str | None]:
-        """Return each row's side: from a column, or its table's name, or its image's folder."""
+        """Return each row's side of the split: from a column, its table's name or its folder."""
         if self.roles["split"]:
             return [_side_in(row, self.roles["split"][0]) for row in self.rows]
         side_of_table = {table: side_of(table.stem) for table in {row.table for row in self.rows}}
@@ -323,6 +325,7 @@ class LabelTable:
 
 
 def _side_in(row: Row, heading: str) -> str:
+    """Return "train", "val" or "test" from a row's split column, and refuse any other cell."""
     cell = row.cells.get(heading, "")
     side = side_of(cell)
     if side is None:

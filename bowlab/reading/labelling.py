@@ -125,14 +125,16 @@ def _from_any_source(
 
 
 def _from_tables(tables: list[Path], finder: ImageFinder, options: LabelOptions) -> _Labels:
+    """Read the images' labels from label tables. Folders supply what the tables do not say."""
     rows, missing = match_rows(tables, finder, options.table, options.skip_unreadable)
     table = LabelTable(rows, options.table, is_given=bool(options.labels))
-    listed_masks = {row.image for row in rows} & finder.masks  # a table's word overrules the look
+    listed_masks = {row.image for row in rows} & finder.masks  # a listed file is no mask
     folders = class_folders(finder.root, [*finder.images, *listed_masks], options.class_level)
     return _Labels(table.records(folders), f"has no row in {table.name}", missing)
 
 
 def _from_folders(finder: ImageFinder, masks: Masks, options: LabelOptions) -> _Labels:
+    """Read the images' labels from their folders, and stop at any doubt about masks or classes."""
     if masks.doubtful:
         names = [name_below(finder.root, path) for path in finder.files if path in masks.doubtful]
         raise InputError(

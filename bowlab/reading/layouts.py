@@ -189,7 +189,11 @@ def _groups(names: _Names) -> dict[_Folder, str]:
 
 
 def _reason_for_doubt(names: _Names, most_images_are_loose: bool) -> str:
-    """Say why the first names may only contain the classes, and not be them; or return ""."""
+    """Say why the top folders may not be the classes, or return "" if there is no such doubt.
+
+    The reason completes "The folders that would be the classes ...". An image is loose if its
+    folders give it neither a class nor a side of a split.
+    """
     classes = {rest[0] for rest in names.values() if rest}
     nested = {(rest[0], rest[1]) for rest in names.values() if len(rest) > 1}  # (outer, inner)
     inner_names = {inner for _, inner in nested}
@@ -201,6 +205,7 @@ def _reason_for_doubt(names: _Names, most_images_are_loose: bool) -> str:
         return "include a side of a split"
     if nested and all(_is_initial(outer, inner) for outer, inner in nested):
         return "are initials"
+    # The subfolders' names recur if each is in 1.5 top folders or more, on average.
     inner_names_recur = len(inner_names) >= 2 and len(nested) >= 1.5 * len(inner_names)
     if inner_names_recur and not _are_patients(inner_names, classes):
         return "hold the same names"

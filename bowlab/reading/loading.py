@@ -174,6 +174,7 @@ def _number_groups(rows: list[Record]) -> NDArray[np.intp]:
 def _refuse_divided_groups(
     name: str, rows: list[Record], groups: NDArray[np.intp], is_test: NDArray[np.bool_]
 ) -> None:
+    """Raise an InputError if a group, such as a patient, has both training and test images."""
     trains_and_tests = np.isin(groups, groups[is_test]) & ~is_test
     divided = {str(row.group) for row in compress(rows, trains_and_tests)}
     if divided:

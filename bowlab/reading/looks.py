@@ -42,6 +42,7 @@ def look_of(grey: Pixels) -> Look:
     is_level = values == neighbours
 
     def flat_share(where: NDArray[np.bool_] | slice) -> float:
+        """The largest share of the pixels `where` that passes one of the three tests above."""
         return max(float(test[where].mean()) for test in (is_extreme, is_common, is_level))
 
     if flat_share(slice(None)) < 0.9:
@@ -73,6 +74,7 @@ def _stamp(path: Path) -> tuple[object, ...]:
 
 
 def _judge(paths: Sequence[Path]) -> Entry:
+    """Decode each file and rate how much it looks like a mask, as an entry for the cache."""
     looks = np.full(len(paths), Look.SHADED, np.uint8)
     for index, path in enumerate(paths):
         with suppress(UnreadableImage):

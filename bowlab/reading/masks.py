@@ -208,6 +208,7 @@ def _without_digits(name: str) -> str:
 
 
 def _without(suspects: list[_Suspects], folder_of: _FolderOf) -> _FolderOf:
+    """Return `folder_of` without the files that are already suspected of being masks."""
     if not suspects:
         return folder_of
     suspected = {path for group in suspects for path in group.paths}
@@ -215,7 +216,10 @@ def _without(suspects: list[_Suspects], folder_of: _FolderOf) -> _FolderOf:
 
 
 def _usual_look(paths: Sequence[Path]) -> Look:
-    """Return the median look of a sample of `paths`, or SHADED if over a fifth of it is shaded."""
+    """Return the median look of a sample of `paths`, or SHADED if over a fifth of it is shaded.
+
+    A look says how much a picture resembles a mask. SHADED is the least, as for a photograph.
+    """
     sample = _sample(paths)
     if max(looks_of(sample[:2])) is Look.SHADED:  # this spares most of the decoding of photographs
         return Look.SHADED
@@ -224,7 +228,7 @@ def _usual_look(paths: Sequence[Path]) -> Look:
 
 
 def _most_shaded(paths: Sequence[Path]) -> Look:
-    """Return the most shaded look in a sample of `paths`, or FLAT if there are none."""
+    """Return the least mask-like look in a sample of `paths`, or FLAT if there are none."""
     sample = _sample(paths)
     if Look.SHADED in looks_of(sample[:1]):
         return Look.SHADED

@@ -67,6 +67,7 @@ def flatten(picture: Image.Image, rgb: bool) -> NDArray[np.uint8]:
 
 
 def _on_background(picture: Image.Image) -> Image.Image:
+    """Lay an RGBA picture on white, or on black if it would vanish on white."""
     alpha = picture.getchannel("A")
     if alpha.getextrema() == (255, 255):
         return picture

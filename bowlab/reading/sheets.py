@@ -98,6 +98,7 @@ def _cleaned(path: Path, rows: Iterable[tuple[int, list[str]]]) -> Iterator[Line
 
 
 def _encodings_to_try(content: bytes, encoding: str | None) -> list[str]:
+    """Return the user's encoding, or that of a byte-order mark, or UTF-8 and Windows-1252."""
     if encoding:
         return [encoding]
     for marks, name in _BYTE_ORDER_MARKS.items():
@@ -146,6 +147,7 @@ def _decode(content: bytes, encodings: list[str]) -> tuple[str, str] | None:
 
 
 def _refuse_nul(path: Path, text: str) -> None:
+    """Refuse text with NUL characters, and say whether it seems to be UTF-16 or damaged."""
     if "\0" not in text:
         return
     # In UTF-16, every other byte of ordinary text is zero. Damage leaves single NULs, or long runs.
@@ -172,6 +174,7 @@ def _space_separated(text: str, split_numbers: bool) -> Iterator[list[str]]:
 
 
 def _name_and_rest(line: str) -> tuple[str, str]:
+    """Split a line such as "my cat.jpg tabby" into the file name and the text after it."""
     line = re.sub(r"^# ", "#", line)  # so that a heading keeps its column in "# file label"
     match = _LEADING_NAME.match(line)
     return (match[1], line[match.end() :]) if match else ("", "")

@@ -16,6 +16,8 @@ from bowlab.reading.pixels import MaxSide, Pixels
 
 
 class ImageFacts(NamedTuple):
+    """What decoding an image once reveals. It is `flat` if all its pixels are equal."""
+
     height: int  # upright, before any shrinking
     width: int
     flat: bool
@@ -24,7 +26,7 @@ class ImageFacts(NamedTuple):
     remark: str = ""  # what the file holds beyond the picture that was read
 
 
-_known: dict[str, ImageFacts] = {}  # by content: any subset of a surveyed dataset is free
+_known: dict[str, ImageFacts] = {}  # by content hash, so any subset of a dataset is found here
 
 
 def as_images(images: Iterable[ImageLike]) -> list[ImageLike]:
@@ -46,12 +48,13 @@ def as_images(images: Iterable[ImageLike]) -> list[ImageLike]:
 
 
 def name_of(images: Sequence[ImageLike], index: int) -> str:
+    """How a message names one of the `images`: by its path, or an array by its position."""
     image = images[index]
     return f"the array at position {index}" if isinstance(image, np.ndarray) else str(image)
 
 
 def content_key(image: ImageLike) -> str:
-    """Changes when the image does; not when it is moved."""
+    """A hash of an array or of a file's bytes, or "" for a file that cannot be opened."""
     if isinstance(image, np.ndarray):
         return digest(image)
     try:
@@ -65,17 +68,22 @@ def content_key(image: ImageLike) -> str:
 
 @lru_cache(maxsize=2**20)
 def _hash_file(path: str, *_unchanged: int) -> str:
+    """A file's hash and suffix. `_unchanged` is its status, so an edited file is hashed again."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest() + os.path.splitext(path)[1].lower()
 
 
 def load_for_task(image: ImageLike, max_side: MaxSide, rgb: bool = False) -> Pixels:
+    """Load an image's pixels inside a task, with a clear error if a worker cannot see the file."""
     _require_visible(image)
     return load_pixels(image, max_side, rgb)
 
 
 def _require_visible(image: ImageLike) -> None:
-    """Tasks get only files that were seen before they started, so absence has another cause."""
+    """Explain a file that is missing inside a task.
+
+    The file existed before the task began, so the likely cause is a worker that lacks the folder.
+    """
     if not isinstance(image, np.ndarray) and not os.path.exists(image):
         raise InputError(
             f"A worker cannot see {image}. Every worker needs the image folder at this same path, "
@@ -84,7 +92,7 @@ def _require_visible(image: ImageLike) -> None:
 
 
 def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:
-    """Decode each image once in its life, and remember what was found."""
+    """Return the facts of each image. They are cached by content, to spare decoding it again."""
     keys = [content_key(image) for image in images]
     new = [index for index, key in enumerate(keys) if key and key not in _known]
     batches = [new[chunk] for chunk in chunks(len(new))]
@@ -102,16 +110,22 @@ def survey(images: Sequence[ImageLike]) -> list[ImageFacts]:
 
 
 def problems(images: Sequence[ImageLike], facts: Sequence[ImageFacts]) -> list[str]:
+    """A sentence for each image that cannot be read, with its name and the reason."""
     return [f"{name_of(images, i)} {fact.problem}" for i, fact in enumerate(facts) if fact.problem]
 
 
 def warn_of_remarks(names: Iterable[object], facts: Sequence[ImageFacts]) -> None:
+    """Warn of the files that hold more than was read, such as further bands or pages."""
     pairs = zip(names, facts, strict=True)
     if remarks := [f"{name} {fact.remark}" for name, fact in pairs if fact.remark]:
         warn(f"Not all that these files hold is in their pictures:{listing(remarks)}")
 
 
 def require_readable(images: Sequence[ImageLike], way_out: str = "") -> list[ImageFacts]:
+    """Return each image's facts, or raise an InputError that names the unreadable images.
+
+    `way_out` continues the error's advice, for a caller that has an option to skip them.
+    """
     facts = survey(images)
     if found := problems(images, facts):
         raise InputError(
@@ -122,6 +136,7 @@ def require_readable(images: Sequence[ImageLike], way_out: str = "") -> list[Ima
 
 
 def _inspect(images: Sequence[ImageLike]) -> Entry:
+    """Decode the images, and return their `ImageFacts` as one array for each field."""
     facts = []
     for image in images:
         try:

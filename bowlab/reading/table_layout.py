@@ -91,6 +91,10 @@ def read_table(
 
 
 def _no_file_column(path: Path, starts: list[list[Line]], options: TableOptions) -> InputError:
+    """Make the error for a table in which no column names the images.
+
+    `starts` holds the table's first rows, under each delimiter or on each sheet.
+    """
     if all(len(start) <= 1 for start in starts):
         return InputError(
             f"The label table {path} has only one row, which names no image. Write a row for each "

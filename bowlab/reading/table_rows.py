@@ -85,6 +85,7 @@ def match_rows(
 def _match_table(
     path: Path, finder: ImageFinder, options: TableOptions
 ) -> tuple[list[Row], list[LeftOut]]:
+    """Read one label table, and return the rows that name an image and records of the others."""
     table = read_table(path, finder, options)
     other_columns = {
         heading: column
@@ -120,6 +121,7 @@ def _seem_mismatched(n_rows: int, missing: list[LeftOut], unlisted: list[Path]) 
 def _mismatch(
     table: Path, missing: list[LeftOut], unlisted: list[Path], can_skip: bool
 ) -> InputError:
+    """Make the error for a table whose names do not match the files, with examples of both."""
     if can_skip:
         last_resort = "leave them out with --skip-unreadable (skip_unreadable=True)"
     else:
@@ -168,4 +170,5 @@ def _the_one_meant(images: list[Path], table: Path, where: str) -> Path:
 
 
 def _innermost_side(image: Path) -> str | None:
+    """Return the side of a split, such as "train", that the image's nearest such folder names."""
     return next(filter(None, map(side_of, reversed(image.parent.parts))), None)

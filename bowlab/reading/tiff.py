@@ -34,6 +34,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it logs every
 
 
 class _Alpha(NamedTuple):
+    """Which band of a TIFF holds opacity, and whether the colours are already multiplied by it."""
+
     band: int
     is_premultiplied: bool
 

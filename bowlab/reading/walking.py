@@ -50,6 +50,7 @@ def walk(root: Path) -> FolderContents:
     dead_links: list[Path] = []
 
     def visit(folder: Path, ancestors: frozenset[Path]) -> None:
+        """Add all that lies below `folder` to the lists. `ancestors` serve to detect link loops."""
         real_folder = folder.resolve()
         if real_folder in ancestors:  # a link has led back up
             return
@@ -109,6 +110,7 @@ def refuse_dead_links(links: Sequence[Path], other_way_out: str = "") -> None:
 
 
 def _is_clutter(name: str) -> bool:
+    """Return whether `name` is that of a hidden file, a lock file or a system's own folder."""
     is_hidden = name.startswith((".", "~$"))  # Microsoft Office's lock files begin with ~$
     return is_hidden or name.lower() in _SYSTEM_FOLDERS or name == "RECYCLER"  # Windows XP's bin
 

@@ -58,6 +58,11 @@ def _in_usual_namespaces(path: Path) -> tuple[io.BytesIO, bool]:
 def _rows(
     values: "Worksheet", formulas: "Worksheet", was_never_calculated: bool
 ) -> dict[int, list[str]]:
+    """Return the texts of one sheet's cells, by row number.
+
+    `values` and `formulas` are the same sheet, loaded with its stored results and with its
+    formulas.
+    """
     texts: dict[int, dict[int, str]] = defaultdict(dict)  # by row, and then by column
     # openpyxl's public iterators would create every empty cell up to the last formatted one.
     for (row, column), cell in values._cells.items():
@@ -74,6 +79,7 @@ def _rows(
 
 
 def _text_of(cell: "Cell", is_formula: bool, was_never_calculated: bool) -> str:
+    """Return a cell's text, or `UNCALCULATED` for a formula that has no stored result."""
     from openpyxl.utils.escape import unescape
 
     is_placeholder = cell.value is None or (was_never_calculated and not cell.value)

@@ -23,13 +23,12 @@ from bowlab.algorithms.matching.signatures import Signatures
 TOLERANCE = 3  # pixels of a thumbnail, between an inlier and where the affine map puts it
 _MIN_OVERLAP = 0.2  # of the smaller picture
 _SURE, _POSSIBLE = 0.01, 0.5  # shares of the overlap that disagree
-_POSSIBLE_INLIERS = 6  # a pair that is sure by its pixels needs only an alignment
-_LEAD = 0.4  # a possible copy's disagreement, as a share of a stranger's
-_STRANGER_RANK, _N_STRANGERS = 20, 3
+_POSSIBLE_INLIERS = 6  # the fewest for a possible copy; a sure copy needs only an alignment
+_LEAD = 0.4  # the most that a possible copy may disagree, as a share of what an unrelated hit does
+_STRANGER_RANK, _N_STRANGERS = 20, 3  # from this rank on, so many hits stand for unrelated images
 _MAX_HITS, _MAX_POSSIBLE, _MAX_MISSES = 64, 8, 3  # for one query
-_MANY_KEYPOINTS = (
-    100  # above this, half are enough to vote, which is the cost in a large collection
-)
+# With more keypoints than this, only half of them vote. Voting is the main cost in large sets.
+_MANY_KEYPOINTS = 100
 
 Progress = Callable[[range], Iterable[int]]
 
@@ -51,23 +50,30 @@ class Collection:
         return len(self.signatures)
 
     def votes(self, image: int, groups: Groups) -> NDArray[np.float64]:
-        """The votes of `image` for every image outside its own group."""
+        """How strongly the keypoints of `image` match each image outside its own group."""
         own = self.signatures[image]
         voters = own[::2] if len(own) > _MANY_KEYPOINTS else own
         return self._inverted_file.votes(voters, groups == groups[image])
 
     def hits(self, image: int, groups: Groups) -> Iterator[int]:
-        """The images with most votes, the best first. One that joins its group is passed over."""
+        """Yield the images whose keypoints best match those of `image`, the best first.
+
+        An image is passed over if the caller has meanwhile joined it to the group of `image`.
+        """
         for hit in most_voted(self.votes(image, groups), _MAX_HITS):
             if groups[hit] != groups[image]:
                 yield int(hit)
 
     def align(self, first: int, second: int) -> Alignment | None:
+        """The affine map between two images' keypoints, or None if too few of them agree on one."""
         matches = match_keypoints(self.signatures[first], self.signatures[second])
         return verify_matches(matches, TOLERANCE)
 
     def compare(self, first: int, second: int) -> tuple[float, int]:
-        """Two images' disagreement and inliers. They are 1 and 0 if the two hardly overlap."""
+        """The share of two images' overlap in which their pixels disagree, and their inlier count.
+
+        The result is (1, 0) if the images cannot be aligned, or hardly overlap.
+        """
         alignment = self.align(first, second)
         if alignment is None:
             return 1, 0
@@ -78,7 +84,11 @@ class Collection:
 
 
 def find_copies(collection: Collection, progress: Progress = iter) -> Groups:
-    """Each image's group of copies. `progress` wraps the loop over images, as `tqdm` does."""
+    """Each image's group of copies. `progress` wraps the loop over images, as `tqdm` does.
+
+    Pairs whose pixels agree almost everywhere are joined first. A pair that agrees less well is
+    joined only if it agrees far better than either image does with unrelated images ("strangers").
+    """
     groups = np.arange(len(collection))
     possible: dict[tuple[int, int], float] = {}
     for image in progress(range(len(collection))):
@@ -102,7 +112,11 @@ def find_copies(collection: Collection, progress: Progress = iter) -> Groups:
 def _link_sure_copies(
     collection: Collection, image: int, groups: Groups
 ) -> dict[tuple[int, int], float]:
-    """Join `image` to its sure copies in `groups`. Returns the disagreement of possible ones."""
+    """Join `image`, in `groups`, to each of its hits whose pixels agree almost everywhere.
+
+    Returns the pairs that agree only in most places, each with the share that disagrees. The search
+    ends after a few hits that are neither.
+    """
     possible, n_misses = {}, 0
     for hit in collection.hits(image, groups):
         disagreement, n_inliers = collection.compare(image, hit)
@@ -118,7 +132,11 @@ def _link_sure_copies(
 
 
 def _with_strangers(collection: Collection, image: int, groups: Groups) -> float:
-    """The least disagreement of `image` with a few strangers, each from another group."""
+    """How little `image` can disagree with an unrelated image, as a baseline for its copies.
+
+    The unrelated images ("strangers") are a few hits from well down its ranking, each from another
+    group. The result is the smallest share of an overlap in which the pixels disagree.
+    """
     ranked = most_voted(collection.votes(image, groups))
     _, best_of_each_group = np.unique(groups[ranked], return_index=True)
     ranked = ranked[np.sort(best_of_each_group)]

@@ -33,6 +33,7 @@ def find_duplicate_sets(
 
     @cache
     def shared_view(first: int, second: int) -> float:
+        """The share of two images that overlaps, or 0 if they differ. It is computed once."""
         return _shared_view(collection, larger_picture, first, second)
 
     images = progress(range(len(collection)))
@@ -48,7 +49,10 @@ def find_duplicate_sets(
 def _chains(
     collection: Collection, images: Iterable[int], shared_view: SharedView, min_overlap: float
 ) -> Groups:
-    """Link each of `images` to those of its hits that are its duplicates."""
+    """Group each of `images` with those of its hits that are its duplicates.
+
+    Links are transitive, so a group is a chain whose two ends may be unlike each other.
+    """
     chains = np.arange(len(collection))
     for image in images:
         n_misses = 0
@@ -61,7 +65,11 @@ def _chains(
 
 
 def _without_runs(chains: Groups, shared_view: SharedView, min_overlap: float) -> Groups:
-    """Dissolve each chain of three or more whose images are not all duplicates of its two ends."""
+    """Dissolve each chain of three or more whose images are not all duplicates of its two ends.
+
+    A chain is a group of images linked pair by pair. If its most distant images differ, it is a run
+    of video frames and not one picture, so each of its images becomes a set of its own.
+    """
     sets = chains.copy()
     for chain in np.flatnonzero(np.bincount(chains) > 2):
         members = np.flatnonzero(chains == chain)
@@ -103,7 +111,10 @@ def _resizing(source: Picture, target: Picture) -> NDArray[np.float64]:
 
 
 def _refined(first: Picture, second: Picture, affine: Affine) -> Affine:
-    """The nearby map under which the pixels correlate best, since small errors have grown too."""
+    """Adjust `affine` so that the pixels correlate best.
+
+    The map was found on thumbnails, so its small errors have grown with the pictures.
+    """
     steps = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 1e-4
     try:
         start = affine.astype(np.float32)

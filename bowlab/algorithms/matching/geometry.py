@@ -133,7 +133,7 @@ def verify_matches(
 
 
 def _roughly_agreeing(matches: Matches, tolerance: float) -> NDArray[np.intp]:
-    """The largest set of matches that agree with one of them."""
+    """The rows of the largest set of matches that fit the turn, scale and shift of one match."""
     # As complex numbers, a turn with a rescaling is a product, and a mirror is the conjugate.
     x, y, scale, angle = matches.first.T
     sign = np.where(matches.mirrored, np.float32(-1), np.float32(1))
@@ -153,11 +153,12 @@ def _roughly_agreeing(matches: Matches, tolerance: float) -> NDArray[np.intp]:
 
 
 def _one_at_each_place(matches: Matches, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Of these rows, the closest match at each place, on both sides.
+    """Of these rows, keep the closest match at each position, in both pictures.
 
     A blob with two orientations is two keypoints, but it is no more evidence than one.
     """
     for frames in (matches.first, matches.second):
+        # Positions are rounded to 2 pixels, and x and y are packed into one number.
         places = np.rint(frames[rows, :2] / 2) @ np.array([1, 2**12], np.float32)
         _, closest = np.unique(places, return_index=True)
         rows = rows[np.sort(closest)]

@@ -99,6 +99,7 @@ class InvertedFile:
         keypoints, images, mirrored, distances = self.neighbours(query, ignored)
         weights = (1 - distances / 56) ** 2
         is_next_image = np.diff(keypoints * len(self.n_keypoints) + images, prepend=-1) > 0
+        # Damp repeated matches of one keypoint: first within each image, then across all images.
         for burst in (np.cumsum(is_next_image), keypoints):
             weights *= np.sqrt(weights / np.bincount(burst, weights)[burst])
         sums = np.bincount(2 * images + mirrored, weights, 2 * len(self.n_keypoints))
@@ -126,7 +127,7 @@ def plain_neighbours(query: Signatures, signatures: Sequence[Signatures]) -> Nei
 
 
 def _check_words(signatures: Signatures, n_words: int) -> None:
-    """The kernels do not check their bounds."""
+    """Refuse a word beyond the vocabulary, since the compiled kernels do not check their bounds."""
     if signatures["word"].max(initial=0) >= n_words:
         raise InputError(f"These signatures are of a vocabulary with more than {n_words} words.")
 

@@ -133,7 +133,7 @@ def plain_blur(pixels: Floats, taps: Floats) -> Floats:
 
 
 def _blurred_in_turn(first: NDArray, filters: list[Floats]) -> Floats:
-    """`first`, and then each level as the one before it under the next filter."""
+    """An octave's levels: the picture `first`, then each level blurred by the next filter."""
     (height, width), size = first.shape, first.size
     n_levels = len(filters) + 1
     spare = np.empty(n_levels * size + SLACK + 16, np.float32)
@@ -227,6 +227,7 @@ def plain_histograms(
 
 
 def _histograms(octaves: list[Floats], blobs: _Blobs, grid: SamplingGrid) -> Floats:
+    """Each keypoint's histograms of gradient directions on this `grid`, as one row."""
     histograms = np.empty((len(blobs.frames), grid.n_cells, grid.n_bins), np.float32)
     for octave, levels in enumerate(octaves):
         rows = np.flatnonzero(blobs.octaves == octave)
@@ -252,7 +253,7 @@ def _orientations(histograms: Floats) -> tuple[NDArray[np.intp], NDArray[np.floa
 
 
 def _root_sift(histograms: Floats) -> NDArray[np.uint8]:
-    """Clamp as Lowe does, then take roots, which make Euclidean distance Hellinger's."""
+    """RootSIFT descriptors in bytes: histograms clamped as Lowe does, then their square roots."""
     if not len(histograms):
         return np.empty((0, DESCRIPTOR_LENGTH), np.uint8)
     lengths = np.sqrt(np.vecdot(histograms, histograms))[:, None]

@@ -16,7 +16,7 @@ _MIRROR = np.tile([1, -1], _SIDE**2 // 2)  # mirroring negates every other coeff
 
 
 def perceptual_hash(grey: NDArray[np.uint8] | NDArray[np.float32]) -> NDArray[np.int8]:
-    """256 signs. A coefficient that is only rounding error gives 0."""
+    """The signs of 256 low DCT coefficients of a picture. Mere rounding error gives 0."""
     small = cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
     coefficients = cv2.dct(small)[1 : _SIDE + 1, :_SIDE].ravel()
     is_real = abs(coefficients) > 1e-5 * small.sum() / 64
@@ -24,7 +24,11 @@ def perceptual_hash(grey: NDArray[np.uint8] | NDArray[np.float32]) -> NDArray[np
 
 
 def is_among(hashes: NDArray[np.int8], known: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """Whether each hash is almost a known one, or much nearer to one than to a stranger's."""
+    """Whether each of `hashes` belongs to one of the images with the `known` hashes.
+
+    Its best cosine must be nearly 1, or else be high and far above its cosine with an unrelated
+    image (the "stranger"), for which the 20th nearest known hash stands.
+    """
     columns = known.T.astype(np.float32) / _SIDE**2
     plain, mirrored = (rows.astype(np.float32) @ columns for rows in (hashes, hashes * _MIRROR))
     cosines = np.maximum(plain, mirrored)

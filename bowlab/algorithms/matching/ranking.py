@@ -38,7 +38,11 @@ def score_by_keypoints(
     inverted_file: InvertedFile,
     max_matches: int,
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Each indexed image's score for one query, and whether it is a verified match."""
+    """Each indexed image's score for one query, and whether it is a verified match.
+
+    The score starts as the cosine of the images' vectors. Keypoint votes beyond chance, and the
+    inliers of a geometric check, move it towards 1.
+    """
     votes = inverted_file.votes(query)
     inliers = np.zeros(len(votes))
     n_matches = n_misses = 0
@@ -86,9 +90,11 @@ class CentredVectors:
         return np.asarray(np.clip(products * self._reciprocals, -1, 1))
 
     def _lengths(self) -> NDArray[np.float32]:
+        """The length of each vector less the mean, computed in blocks to spare memory."""
         blocks = np.array_split(self._vectors, 1 + len(self._vectors) // 64)
         return np.concatenate([np.linalg.norm(block - self._mean, axis=1) for block in blocks])
 
 
 def _reciprocals(lengths: NDArray[np.floating]) -> NDArray[np.float32]:
+    """1 / length for each length, or 0 where the length is about 0."""
     return np.asarray((lengths > 1e-6) / np.maximum(lengths, 1e-6), np.float32)

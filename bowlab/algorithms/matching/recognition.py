@@ -29,7 +29,11 @@ _MIN_SHARE = 0.15  # of the remembered keypoints in view, or of the query's if t
 def distinctive_keypoints(
     image: int, signatures: Sequence[Signatures], inverted_file: InvertedFile, groups: Groups
 ) -> Signatures:
-    """The strongest keypoints of one image that its best hits in other groups do not share."""
+    """The strongest keypoints of one image that its best hits in other groups do not share.
+
+    A rival is such a hit. Keypoints that align with a rival's, as a shared logo's would, are
+    dropped, since they could not tell this image from the rival.
+    """
     own = signatures[image]
     places = _places(own["frame"])
     is_shared, n_misses = np.zeros(len(own), bool), 0
@@ -64,8 +68,10 @@ def is_known(
 
 
 def _n_places(signatures: Signatures) -> int:
+    """The number of distinct positions among the keypoints, of which several may share one."""
     return len(np.unique(_places(signatures["frame"])))
 
 
 def _places(frames: NDArray[np.floating]) -> NDArray[np.complex64]:
+    """Each keypoint's position as the complex number x + iy."""
     return np.asarray(frames[:, 0] + 1j * frames[:, 1], np.complex64)

@@ -42,7 +42,7 @@ def appearance(grey_levels: NDArray[np.float32]) -> Appearances:
 def find_runs(
     appearances: Appearances, groups: Groups, show_one_scene: Callable[[int, int], bool]
 ) -> Groups:
-    """Each image's run, for one folder's images in their order.
+    """Group one folder's images, given in file order, into runs such as a video's frames.
 
     `groups` are those that are known already, which are no evidence of further runs.
     `show_one_scene` says whether the keypoints of the images at two positions match.
@@ -68,7 +68,11 @@ def find_runs(
 
 
 def _are_in_sequence(appearances: Appearances, groups: Groups) -> bool:
-    """Whether far more images than by chance have a neighbouring file as nearest neighbour."""
+    """Whether the files are in a sequence, as a video's frames are.
+
+    They are if far more images than by chance look most like a file that lies next to them. The
+    excess must be a set share of the images, and three standard deviations of a chance count.
+    """
     n, nearest = len(appearances), _nearest_neighbours(appearances, groups)
     gaps = abs(nearest - np.arange(n))[groups[nearest] != groups]
     n_found = np.count_nonzero(gaps <= _REACH)
