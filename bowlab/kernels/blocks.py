@@ -25,6 +25,7 @@ def blocks(n_rows: int, n_columns: int) -> list[slice]:
 
 @kernel
 def _subtract(block: NDArray[np.number], centre: NDArray[f32], out: NDArray[f32]) -> None:
+    """Set the first rows of `out` to `block - centre`, in float32."""
     for i in range(len(block)):
         for j in range(len(centre)):
             out[i, j] = f32(block[i, j]) - centre[j]

@@ -82,11 +82,13 @@ class _CompilerClock(event.Listener, threading.local):
     seconds = 0.0
 
     def on_start(self, _: event.Event) -> None:
+        """Start the clock when numba takes its compiler lock, unless the clock is running."""
         if self.depth == 0:
             self.seconds -= time.thread_time()
         self.depth += 1
 
     def on_end(self, _: event.Event) -> None:
+        """Stop the clock when numba releases its outermost hold on the compiler lock."""
         self.depth -= 1
         if self.depth == 0:
             self.seconds += time.thread_time()
@@ -107,6 +109,7 @@ def _larger(_: Context, a: types.Type, b: types.Type) -> Intrinsic:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
+        """Write the LLVM instructions that give the larger of two values."""
         kind = values[0].type
         if isinstance(kind, ir.IntType):
             return builder.select(builder.icmp_signed(">", *values), *values)

@@ -48,6 +48,7 @@ def weighted_sum(lanes: int, piece: int, spacing: int) -> Callable[..., None]:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> None:
+        """Write the LLVM loop that sums the weighted vectors, and store the sum in pieces."""
         out, _, source, _, offsets, weights, _ = zip(signature.args, values, strict=True)
         _, at, _, start, _, _, n = values
         total = cgutils.alloca_once_value(builder, vector(None))
@@ -72,6 +73,7 @@ def weighted_sum(lanes: int, piece: int, spacing: int) -> Callable[..., None]:
         weights: Type,
         n: Type,
     ) -> Intrinsic:
+        """Give numba the filter's signature, and the function that writes its code."""
         index = types.intp
         return types.void(out, index, source, index, offsets, weights, index), generate
 
@@ -88,6 +90,7 @@ def clamped_energy(lanes: int) -> Callable[..., np.float32]:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
+        """Write the LLVM instructions that clamp a vector, square it and sum its lanes."""
         source, _, _ = zip(signature.args, values, strict=True)
         _, start, limit = values
         terms = builder.load(address(context, builder, source, [start], vector), align=4)
@@ -115,6 +118,7 @@ def adjacent_pair(lanes: int) -> Callable[..., None]:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> None:
+        """Write the LLVM instructions that store `lower` and `upper` in a vector of zeros."""
         out, at = (signature.args[0], values[0]), values[1]
         slot, lower, upper = (splat(builder, value, lanes) for value in values[2:])
         vector = lower.type(None)

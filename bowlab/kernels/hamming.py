@@ -19,9 +19,12 @@ _TOP_BITS = np.uint64(0x8080808080808080)
 
 
 def _count_ones(_: object, value: types.Type) -> tuple[object, object]:
+    """A numba intrinsic that counts the set bits of an integer, for Hamming distances."""
+
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: object, values: list[ir.Value]
     ) -> ir.Value:
+        """Write LLVM's instruction for a population count."""
         return builder.ctpop(values[0])
 
     return value(value), generate

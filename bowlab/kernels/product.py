@@ -81,7 +81,7 @@ def pack_words(words: NDArray[np.float32]) -> tuple[Ints, Ints] | None:
 def _add_bytes(
     builder: ir.IRBuilder, total: ir.Value, descriptor: ir.Value, words: ir.Value
 ) -> ir.Value:
-    """The step for lanes of four bytes."""
+    """Add the dot product of each lane's four bytes to `total`, by one VNNI instruction."""
     name = f"llvm.x86.avx512.vpdpbusd.{32 * _LANES}"  # also AVX-VNNI's, despite its name
     signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
     instruction = cgutils.get_or_insert_function(builder.module, signature, name)
@@ -91,7 +91,10 @@ def _add_bytes(
 def _add_pairs(
     builder: ir.IRBuilder, total: ir.Value, descriptor: ir.Value, words: ir.Value
 ) -> ir.Value:
-    """The step for lanes of two 16-bit numbers, spelt so that LLVM finds x86's one instruction."""
+    """Add the dot product of each lane's two 16-bit numbers to `total`.
+
+    It is written in the form that LLVM compiles to a single instruction on x86.
+    """
     narrow = ir.VectorType(ir.IntType(16), 2 * _LANES)
     wide = ir.VectorType(_INT, 2 * _LANES)
     wide_descriptor = builder.sext(builder.bitcast(descriptor, narrow), wide)
@@ -105,6 +108,11 @@ def _add_pairs(
 def _write_tile_product(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
 ) -> None:
+    """Write the LLVM code of `multiply_tile`, which multiplies descriptors by a tile of words.
+
+    A tile is as many words as keep all the running totals in vector registers. Each product is
+    stored doubled, so that it can be compared with a word's squared length in whole numbers.
+    """
     rows, tiles, out = zip(signature.args[:3], values[:3], strict=True)
     first_row, tile = values[3:]
     index = first_row.type

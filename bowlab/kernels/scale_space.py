@@ -71,6 +71,7 @@ def mark_extrema(levels: Floats, threshold: float, border: int, marks: NDArray[n
 
 @kernel
 def _largest_of_nine(values: Floats, start: np.uintp, row_step: np.uintp) -> np.float32:
+    """The maximum of the 3 × 3 block from `start` in a flat array with rows `row_step` apart."""
     largest = values[start]
     for row in range(3):
         for column in range(3):
