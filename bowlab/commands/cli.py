@@ -49,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
+    """Import the chosen command, run it, and return its exit code."""
     from bowlab.core.cache import running_job
 
     _export(options)
@@ -82,6 +83,7 @@ def _plain_notes() -> Iterator[None]:
 
 
 def _parser() -> argparse.ArgumentParser:
+    """The parser of every command and its flags."""
     parser = argparse.ArgumentParser("bowlab", description="A notebook study of visual codebooks.")
     parser.add_argument("--version", action="version", version=f"bowlab {bowlab.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -149,6 +151,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_run(add: AddArgument) -> None:
+    """Add the arguments of `bowlab run`."""
     add_repeatable = partial(add, action="append", default=[])
     add("notebooks", nargs="*", metavar="NOTEBOOK", help="a name or an .ipynb file (default: all)")
     add("--preset", choices=["demo", "paper", "published"], default="demo", help="default: demo")
@@ -164,6 +167,7 @@ def _add_run(add: AddArgument) -> None:
 
 
 def _add_report(add: AddArgument) -> None:
+    """Add the arguments of `bowlab report`."""
     add_pairs = partial(add, action="append", default=[], nargs=2)
     add("results", nargs="?", metavar="RESULTS", help="a run's --out (default: our full run)")
     add("--out", type=Path, default=Path("results"), metavar="DIR", help="writes DIR/report")
@@ -181,6 +185,7 @@ def _add_report(add: AddArgument) -> None:
 
 
 def _add_train(add: AddArgument) -> None:
+    """Add the arguments that only `bowlab train` has."""
     add(
         "--out",
         type=Path,
@@ -227,18 +232,21 @@ def _add_train(add: AddArgument) -> None:
 
 
 def _positive(text: str) -> int:
+    """Read a whole number that is 1 or more."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
     return int(text)
 
 
 def _positives(text: str) -> list[int]:
+    """Read such numbers from a list with commas, such as "64,256"."""
     if re.search(r",0", text):  # "1,024" would otherwise be read as 1 and 24
         raise argparse.ArgumentTypeError(f"a comma separates two numbers, so {text!r} is unclear")
     return [_positive(part.strip()) for part in text.split(",")]
 
 
 def _recipes(text: str) -> list[str]:
+    """Read the names of recipes from a list with commas."""
     names = [part.strip() for part in text.split(",")]
     for name in names:
         if name not in RECIPES:

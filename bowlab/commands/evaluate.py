@@ -19,6 +19,7 @@ from bowlab.study import Study, method_title, title
 
 
 def main(options: Namespace) -> int:
+    """Measure the model, print the measures, and save them as a result folder."""
     model = load_model(options)
     dataset = load_folder(options, skip_unreadable=options.skip_unreadable, allow_unlabelled=True)
     # The record holds names and no paths, because the folder is for sharing.
@@ -65,6 +66,7 @@ def _note_facts(study: Study, model: CodebookEnsemble, found: Evaluation, tested
 
 
 def _method(model: CodebookEnsemble) -> str:
+    """The model's descriptor, words, encoding and SVMs, in one line for a caption."""
     parts = [method_title(model.codebooks_, model.encoding_, model)]
     if len(model.codebooks_) > 1:
         parts.append(f"{len(model.codebooks_)} codebooks, fused by the rule {label(model.rule)}")
@@ -89,6 +91,7 @@ def _about(model: CodebookEnsemble) -> str:
 
 
 def _measures_table(found: Evaluation) -> pd.DataFrame:
+    """Each measure with its interval, and the AUC, as text for a paper."""
     rows = [
         (f"{name} (%)", f"{100 * estimate:.1f}", f"{100 * low:.1f} to {100 * high:.1f}")
         for name, estimate, low, high in found.measures().itertuples()

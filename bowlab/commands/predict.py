@@ -29,6 +29,7 @@ def load_model(options: Namespace) -> CodebookEnsemble:
 
 
 def main(options: Namespace) -> int:
+    """Print a row of CSV for each image, and then how many images were unfamiliar."""
     model = load_model(options)
     paths = images_in(options.images, options.skip_unreadable)
     paths = readable(paths, options.skip_unreadable)
@@ -53,6 +54,7 @@ def main(options: Namespace) -> int:
 
 
 def _count_unfamiliar(n_flagged: int, n_images: int) -> str:
+    """Say how many images were flagged and, if any were, what that means."""
     count = f"Flagged {n_flagged:,} of {n_images:,} images as unfamiliar."
     if not n_flagged:
         return count
@@ -63,6 +65,7 @@ def _count_unfamiliar(n_flagged: int, n_images: int) -> str:
 
 
 def _warn_of_awkward_names(classes: list[str]) -> None:
+    """Name the classes whose names would make the CSV ambiguous."""
     if ambiguous := [name for name in classes if ";" in name]:
         warn(
             "The labels column separates labels with a semicolon, so these class names make it "

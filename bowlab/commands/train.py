@@ -12,6 +12,7 @@ from bowlab.study.inputs import named_descriptor
 
 
 def main(options: Namespace) -> int:
+    """Train on the folder, and save the model. An earlier model file moves aside."""
     if options.out.exists() and not is_saved_file(options.out):
         raise InputError(f"{options.out} exists and is not a bowlab model. Choose another --out.")
     with scratch_beside(options.out) as trial:

@@ -57,6 +57,7 @@ class BagSettings(WordSettings, BaseEstimator):
         return options, encoding
 
     def _descriptor(self) -> Descriptor:
+        """The given descriptor, or else a `DenseSIFT` made from the flat keywords."""
         sift_keywords = self._keywords_of(DenseSIFT)
         if self.descriptor is None:
             return DenseSIFT(**sift_keywords)
@@ -64,6 +65,7 @@ class BagSettings(WordSettings, BaseEstimator):
         return as_descriptor(self.descriptor)
 
     def _encoding(self) -> Encoding:
+        """The given encoding, or else the one that the flat keywords choose."""
         if self.encoding is None:
             return as_encoding(self.assignment, self.sigma, self.pooling, argument="assignment")
         if not isinstance(self.encoding, str):

@@ -178,6 +178,7 @@ def fitted(model: CodebookEnsemble, train: Dataset, sample: Sample | None) -> Co
 
 
 def _validate(model: CodebookEnsemble, sample: Sample) -> float:
+    """Fit on the sample, and score the held-out decisions of the images that gave no words."""
     model = fitted(model, sample.images, sample)
     columns = [sample.images.classes.index(name) for name in model.classes_]
     truth = sample.images.indicators[:, columns]

@@ -54,6 +54,8 @@ _SCORED_AT_ONCE = 2**25  # numbers in the bags of the images being classified
 
 
 class _Examples(NamedTuple):
+    """The images that the SVMs learn from, with each one's classes and group."""
+
     images: list[ImageLike]
     truth: Mask
     groups: ArrayLike | None
@@ -457,6 +459,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
         return tags
 
     def _with_turned_copies(self, images: list[ImageLike]) -> list[ImageLike]:
+        """The images and, with `any_orientation`, their copies at seven more angles."""
         if not self.any_orientation:
             return images
         require_readable(images)
@@ -477,6 +480,7 @@ class CodebookEnsemble(ClassifierMixin, BagSettings):
     def _plan_codebooks(
         self, examples: _Examples, words_from: Iterable[ImageLike] | None, seed: int
     ) -> list[CodebookPlan]:
+        """A plan for each member's codebook, from `words_from` or else from the examples."""
         options, _ = self.as_objects()
         options |= {"n_members": self.n_members, "vary": self.vary, "random_state": seed}
         if words_from is not None:

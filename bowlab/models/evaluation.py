@@ -189,6 +189,7 @@ class Evaluation:
         return int(self.truth.any(axis=0).sum())
 
     def _measure_texts(self) -> dict[str, str]:
+        """Each measure with its interval as text, under the name of the measure."""
         groups = self.dataset.groups
         source = "" if groups is None else f", from {len(set(groups)):,} groups"
         return {
@@ -197,6 +198,7 @@ class Evaluation:
         }
 
     def _verdict(self) -> str:
+        """Whether the model beats guessing, in words. It is empty where that does not apply."""
         if self.beats_guessing is None:
             return ""
         guessing = f"guessing, which gets {1 / self._n_tested:.1%} in the mean over classes"
@@ -263,6 +265,7 @@ def evaluate(
 
 
 def _require_matching_classes(model: CodebookEnsemble, dataset: Dataset) -> None:
+    """Refuse a model whose classes cannot be matched by name with the dataset's."""
     if not isinstance(model, CodebookEnsemble):
         raise InputError("evaluate takes a CodebookEnsemble. For other models, see run_trials.")
     known = [str(name) for name in model.classes_]
@@ -283,6 +286,7 @@ def _require_matching_classes(model: CodebookEnsemble, dataset: Dataset) -> None
 def _images_to_measure(
     model: CodebookEnsemble, dataset: Dataset, is_held_out: bool, only_test_split: bool
 ) -> Dataset:
+    """The dataset, or its test split, without the images that the model was trained on."""
     # The whole dataset is searched, because a test image may share a group with a training image.
     is_seen = np.zeros(len(dataset), bool)
     if not is_held_out:
@@ -295,6 +299,7 @@ def _images_to_measure(
 
 
 def _remarks(found: Evaluation, unknown: list[str]) -> list[str]:
+    """What qualifies the measures. `unknown` has the classes that the model lacks."""
     remarks = []
     if n_seen := found.dataset.n_left_out(Reason.SEEN):
         remarks.append(f"{n_seen:,} more are left out, because each {Reason.SEEN}")

@@ -112,6 +112,7 @@ def _predict_from_size(sizes: Sizes, labels: Labels, groups: Labels) -> Labels:
 
 
 def _leak_over_all_classes(truth: Mask, said: Mask, groups: Labels) -> SizeLeak | None:
+    """The mean recall of the classes `said` from size, if it is clearly above chance."""
     present = np.flatnonzero(truth.any(axis=0))
     recalls = [said[truth[:, column], column].mean() for column in present]
     n_groups = [len(set(groups[truth[:, column]])) for column in present]
@@ -120,6 +121,7 @@ def _leak_over_all_classes(truth: Mask, said: Mask, groups: Labels) -> SizeLeak 
 
 
 def _leak_of_one_class(name: str, truth: Mask, said: Mask, groups: Labels) -> SizeLeak | None:
+    """How well size tells one class from the rest, if that is clearly above chance."""
     if truth.all() or not truth.any():
         return None
     recalls = [said[truth].mean(), 1 - said[~truth].mean()]

@@ -83,6 +83,7 @@ def summarise(dataset: Dataset, limit: int | None = MAX_LISTED) -> str:
 
 
 def _describe_sizes(dataset: Dataset) -> list[str]:
+    """Lines on the images' sizes, and on how many images will be shrunk."""
     sizes = np.array([(fact.width, fact.height) for fact in survey(dataset.paths)])
     by_area = sizes[np.argsort(sizes.prod(axis=1), kind="stable")]
     least, median, most = (f"{w} x {h}" for w, h in by_area[[0, len(sizes) // 2, -1]])
@@ -93,6 +94,7 @@ def _describe_sizes(dataset: Dataset) -> list[str]:
 
 
 def _describe_groups(dataset: Dataset, limit: int | None) -> Findings:
+    """The groups of two or more images as one finding, with up to `limit` files of each."""
     groups, names = dataset.largest_groups(), dataset.file_names()
     if not groups:
         return {}

@@ -117,6 +117,7 @@ def split_dataset(
 
 
 def _draw_test_images(dataset: Dataset, test_fraction: float, seed: int, again: bool) -> Mask:
+    """Which images to test on, in a stratified split. See `split_dataset` for `again`."""
     y, groups = dataset.indicators, dataset.groups
     if as_seed(seed) >= 2**32:  # more than the stratification's generator takes
         seed = derive_seed(seed)
@@ -205,6 +206,7 @@ def largest_training_size(dataset: Dataset) -> int:
 
 
 def _sizes_that_fit(dataset: Dataset, runs: Sequence[_Queues], sizes: list[int]) -> list[int]:
+    """The training sizes that leave every class something to test. A note names the others."""
     dropped = [size for size in sizes if not _fits(dataset, runs, size)]
     if not dropped:
         return sizes

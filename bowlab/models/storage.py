@@ -120,6 +120,7 @@ def is_saved_file(path: Path) -> bool:
 
 
 def _take_apart(thing: Saved) -> tuple[Header, Entry]:
+    """The JSON header and the named arrays that a file of `thing` holds."""
     kinds = [kind for kind in (Codebook, BagOfWords, CodebookEnsemble) if isinstance(thing, kind)]
     if not kinds:
         raise InputError(f"Only codebooks and bowlab's estimators can be saved, not {type(thing)}.")
@@ -152,6 +153,7 @@ def _take_apart(thing: Saved) -> tuple[Header, Entry]:
 
 
 def _estimator_header(estimator: BagSettings, kind: type[BagSettings]) -> Header:
+    """The estimator's constructor arguments, and the encoding that it used."""
     check_is_fitted(estimator)
     settings = {one.name: getattr(estimator, one.name) for one in fields(kind)}
     if isinstance(estimator.random_state, np.random.RandomState):
@@ -160,6 +162,7 @@ def _estimator_header(estimator: BagSettings, kind: type[BagSettings]) -> Header
 
 
 def _classifier_header(model: CodebookEnsemble) -> Header:
+    """What a classifier has learnt that is not an array."""
     return {
         "classes": model.classes_,
         "multilabel": model.multilabel_,
@@ -171,6 +174,7 @@ def _classifier_header(model: CodebookEnsemble) -> Header:
 
 
 def _classifier_arrays(model: CodebookEnsemble) -> Entry:
+    """The arrays that a classifier has learnt, apart from its codebooks."""
     arrays = {"thresholds": model.thresholds_, "member_thresholds": model.member_thresholds_}
     arrays |= _prefixed("training_", model.seen_.arrays())
     if model.balance_ is not None:
@@ -219,6 +223,13 @@ def _upgrade_from_1(header: Header, arrays: Entry) -> None:
 
 
 def _upgrade_from_2(header: Header, arrays: Entry) -> None:
+    """Add what format 3 introduced, so that the model gives the scores that it gave before.
+
+    Format 2 never rounded projected descriptors to bytes, which a `byte_scale` of 0 says. It did
+    not store the encoding that was used, so that is rebuilt from the settings. It did not say
+    whether class indices are unambiguous (`has_one_numbering`). It knew its training images at
+    most by the bytes of their files, which `seen_by` records.
+    """
     projected = [name.removesuffix("axes") for name in arrays if name.endswith("/axes")]
     arrays |= {f"{prefix}byte_scale": np.array(0.0) for prefix in projected}
     if header["kind"] == "Codebook":
@@ -226,7 +237,7 @@ def _upgrade_from_2(header: Header, arrays: Entry) -> None:
     settings = header["settings"]
     given = settings.get("encoding")
     if isinstance(given, str):
-        settings["pooling"] = "max"  # which a name then meant, in any estimator
+        settings["pooling"] = "max"  # in format 2, encoding="hard" or "soft" implied this
     if given is None or isinstance(given, str):
         name = given or settings["assignment"]
         header["encoding"] = as_encoding(name, settings["sigma"], settings["pooling"])
@@ -243,6 +254,7 @@ def _upgrade_from_3(header: Header, arrays: Entry) -> None:
 
 
 def _put_together(header: Header, arrays: Entry) -> Saved:
+    """The codebook or estimator that a file's contents describe, in today's format."""
     codebooks = [
         Codebook(**_with_tuples(facts), **from_arrays(_under(f"codebook{member}/", arrays)))
         for member, facts in enumerate(header["codebooks"])
@@ -264,6 +276,7 @@ def _with_tuples(settings: Header) -> Header:
 
 
 def _classifier_from(header: Header, arrays: Entry, codebooks: list[Codebook]) -> CodebookEnsemble:
+    """The fitted `CodebookEnsemble` of a file. Parts that disagree raise `ValueError`."""
     model = CodebookEnsemble(**_with_tuples(header["settings"]))
     model.classes_, model.multilabel_ = np.array(header["classes"]), header["multilabel"]
     model.n_images_, model.validation_score_ = header["n_images"], header["validation_score"]

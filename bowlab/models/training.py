@@ -191,6 +191,7 @@ def _candidates(
     n_images: int,
     shared: Settings,
 ) -> list[Candidate]:
+    """The recipes to compare: those that the user named, or else the default ones."""
     if recipe is None and words is None and descriptor is None:
         return choosing.default_candidates(n_images, shared)
     recipes = [recipe] if isinstance(recipe, str) else list(recipe or [choosing.PAPER_RECIPE])
@@ -233,6 +234,7 @@ def _settle_size(
 
 
 def _hold_out(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """Split off the images for the estimate, or raise `TooFewGroups` if they are too few."""
     train, test = split_dataset(dataset, TEST_FRACTION, seed)
     if test.groups is not None:
         n_meant = TEST_FRACTION * len(dataset) if dataset.is_test is None else dataset.is_test.sum()
@@ -265,6 +267,7 @@ def _choose(
 
 
 def _comparison_text(comparison: pd.DataFrame, multilabel: bool) -> str:
+    """The comparison of recipes as a printed table, with the best one marked."""
     measure = "micro F1" if multilabel else "mean over classes"
     best = comparison.validation_score.idxmax()
     lines = [f"  {'recipe':<16}  {'words':>6}  validated {measure}"]
