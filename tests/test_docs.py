@@ -52,12 +52,13 @@ def test_your_images(photos, tmp_path, cli):
 
 
 def test_search(photos, tmp_path, cli):
-    index, search = (
+    index, search, duplicates = (
         shlex.split(line)[1:] for line in blocks("docs/search.md", "sh")[0].splitlines()
     )
-    assert cli(*index)[0] == 0
+    assert cli(*index)[0] == 0 and cli(*duplicates)[:2] == (0, "group,file\n")
     assert len(cli(*search)[1].splitlines()) == 1 + 12 * 5 and (tmp_path / "hits.png").exists()
-    exec(*blocks("docs/search.md", "python"), made := {})
+    exec("".join(blocks("docs/search.md", "python")), made := {})
+    assert made["best"] == 1 and made["overlap"].disagreement < 0.01
     assert made["hits"].score[::3].tolist() == pytest.approx([1, 1], abs=1e-5)
 
 
@@ -80,7 +81,7 @@ def test_adding_your_own_parts(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks("docs/code.md", "python")), {})
     assert capsys.readouterr().out.endswith("\nsupported\n")
-    assert {"mine.bowlab", "gain.pdf", "f1.tex"} <= {path.name for path in tmp_path.iterdir()}
+    assert {"mine.bowlab", "gain.pdf", "accuracy.tex"} <= {path.name for path in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize("folder", sorted(ROOT.glob("data/results/[a-z]*/")), ids=lambda f: f.name)
@@ -146,3 +147,10 @@ def test_the_reference_names_everything_public():
         for name in module.__all__:
             assert getattr(module, name)
             assert re.search(rf"`{name}\b", reference), name
+
+
+def test_the_map_of_the_code_names_every_algorithm_and_only_real_files():
+    named = set(re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/code.md").read_text(encoding="utf-8")))
+    assert {path.name for path in (ROOT / "bowlab/algorithms").rglob("[a-z]*.py")} <= named
+    for name in named - {"mine.py"}:
+        assert any((ROOT / "bowlab").rglob(name)) or (ROOT / name).exists(), name

@@ -112,7 +112,7 @@ def _predict_from_size(sizes: Sizes, labels: Labels, groups: Labels) -> Labels:
 
 
 def _leak_over_all_classes(truth: Mask, said: Mask, groups: Labels) -> SizeLeak | None:
-    """The mean recall of the classes `said` from size, if it is clearly above chance."""
+    """The mean recall of `said`, the classes guessed from width and height, if it beats chance."""
     present = np.flatnonzero(truth.any(axis=0))
     recalls = [said[truth[:, column], column].mean() for column in present]
     n_groups = [len(set(groups[truth[:, column]])) for column in present]

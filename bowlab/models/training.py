@@ -234,12 +234,12 @@ def _settle_size(
 
 
 def _hold_out(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    """Split off the images for the estimate, or raise `TooFewGroups` if they are too few."""
+    """Split off the test images that estimate the accuracy, or raise `TooFewGroups`."""
     train, test = split_dataset(dataset, TEST_FRACTION, seed)
     if test.groups is not None:
         n_meant = TEST_FRACTION * len(dataset) if dataset.is_test is None else dataset.is_test.sum()
         n_groups = len(set(test.groups))
-        # A small folder keeps its estimate, unless grouping took most of what it had.
+        # A small dataset may have few test groups, unless grouping copies halved their number.
         if n_groups < min(MIN_TEST_GROUPS, n_meant / 2):
             raise TooFewGroups(f"Too few groups are left to test on: {n_groups}. {ADD_IMAGES}")
     return train, test

@@ -92,7 +92,10 @@ def name_below(root: Path, path: Path) -> str:
 
 
 def _settled(masks: Masks, choice: str | None) -> Masks:
-    """Apply the user's `choice` about doubtful masks, if one was made."""
+    """Settle the files that may be segmentation masks, if the user made a `choice`.
+
+    "keep" takes them for images. "drop" takes them for masks, which the dataset leaves out.
+    """
     if choice == "keep":
         return Masks(certain=masks.certain)
     if choice == "drop":

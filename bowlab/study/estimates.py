@@ -59,7 +59,11 @@ class Estimate:
     def of_variances(
         cls, mean: float, variances: Sequence[Variance], resamples: Resamples | None
     ) -> Self:
-        """A mean whose repeats add these `variances`, and whose test images add `resamples`."""
+        """A mean with an interval, from its `variances` over repeats and over test images.
+
+        The variance over test images comes from the `resamples`, if there are any. The values of
+        the single repeats are not known, so they are left empty.
+        """
         if resamples is None:
             interval = intervals.interval_around(float(mean), variances)
         else:

@@ -146,7 +146,10 @@ def _blurred_in_turn(first: NDArray, filters: list[Floats]) -> Floats:
 
 
 def plain_extrema(levels: Floats, threshold: float, border: int) -> NDArray[np.bool_]:
-    """Where a difference of levels is the highest or lowest of 27. It defines `mark_extrema`."""
+    """Mark where a difference of blurred levels is the highest or lowest of the 27 around it.
+
+    This is the plain definition of the fast kernel `mark_extrema`.
+    """
     from scipy.ndimage import maximum_filter, minimum_filter
 
     differences = np.diff(levels, axis=0)
@@ -202,8 +205,9 @@ def _strongest_blobs(octaves: list[Floats], max_keypoints: int) -> _Blobs:
 def plain_histograms(
     levels: Floats, level_of: NDArray[np.intp], frames: Floats, grid: SamplingGrid
 ) -> NDArray[np.float64]:
-    """Histograms (keypoints, cells, bins) of the gradients on a grid. It defines `add_gradients`.
+    """Histograms (keypoints, cells, bins) of the gradients on a grid around each keypoint.
 
+    This is the plain definition of the fast kernel `add_gradients`.
     A gradient's magnitude is shared between the two bins that are nearest to its direction, which
     is measured anticlockwise from the keypoint's.
     """
