@@ -23,9 +23,9 @@ KERNELS = ("linear", "hellinger", "chi2")
 CHI2_FEATURES = 5  # for each word
 # These are divided by the features' variance, since a fixed C would only measure their scale.
 C_GRID = (0.1, 1.0, 10.0, 100.0)
-# Detectors omit the smallest C. At that C every dual coefficient is at its bound, so one more image
-# of a class throws the intercept to that side, which the search's average precision cannot see.
-DETECTOR_C_GRID = C_GRID[1:]
+# The dual solver omits the smallest C. There every dual coefficient is at its bound, so one more
+# image of a class throws the intercept to that side, which average precision cannot see.
+DUAL_C_GRID = C_GRID[1:]
 GRAM_UP_TO = 5000  # images
 
 
@@ -122,7 +122,7 @@ def _fit_in_the_dual(features: Numbers, y: Mask, folds: Indices) -> _LinearSvms:
         del training_gram  # the next block of the matrix takes its room
         return dual_margins(gram[np.ix_(held, ~held)], duals, intercepts)
 
-    (C,), margins = grid_search(held_out_margins, [DETECTOR_C_GRID], y, folds)
+    (C,), margins = grid_search(held_out_margins, [DUAL_C_GRID], y, folds)
     duals, intercepts = solve_dual(gram, y, [C], unit_diagonal=False)
 
     # Undo the scaling and the centring, so that the SVMs take the features as they are.
@@ -136,7 +136,7 @@ def _fit_in_the_primal(features: Numbers, y: Mask, folds: Indices) -> _LinearSvm
     rows = features.astype(np.float32)
     are_all_equal = not np.ptp(rows, axis=0).any()
     variance = 1.0 if are_all_equal else float(rows.var(axis=0).sum())
-    Cs = [C / variance for C in DETECTOR_C_GRID]
+    Cs = [C / variance for C in C_GRID]
     (C,), margins = grid_search(partial(primal_margins, rows, y), [Cs], y, folds)
     weights, intercept = next(solve_primal(rows, y, [C]))
     return _LinearSvms(weights, intercept, C, margins)

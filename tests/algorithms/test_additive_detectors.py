@@ -7,7 +7,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.svm import SVC
 
 import bowlab
-from bowlab.algorithms.additive_detectors import DETECTOR_C_GRID, feature_map, fit_additive
+from bowlab.algorithms.additive_detectors import DUAL_C_GRID, feature_map, fit_additive
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def test_linear_detectors_match_a_plain_search_at_any_scale(textures, bags, scal
         found = margins(C)
         return sum(average_precision_score(y[folds == f], found[folds == f]) for f in range(3))
 
-    C = max(np.array(DETECTOR_C_GRID) / X.var(axis=0).sum(), key=precision)
+    C = max(np.array(DUAL_C_GRID) / X.var(axis=0).sum(), key=precision)
     assert detectors.C * scale**2 == pytest.approx(C, rel=1e-3)
     assert np.mean(held_out.argmax(axis=1) == margins(C).argmax(axis=1)) > 0.99
     plain = [SVC(kernel="linear", C=C).fit(X, t).decision_function(bags[1::2]) for t in y.T]
