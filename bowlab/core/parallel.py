@@ -46,6 +46,17 @@ def progress_bar(label: str, total: int) -> tqdm:
     )
 
 
+def with_progress(label: str, rows: range) -> Iterator[int]:
+    """Yield the `rows` of a serial loop, under a progress bar unless it is part of a task."""
+    if inside_task():
+        yield from rows
+        return
+    with progress_bar(label, len(rows)) as bar:
+        for row in rows:
+            yield row
+            bar.update()
+
+
 def run_tasks(
     tasks: Sequence[Callable[[], Result]], label: str, max_jobs: int | None = None
 ) -> Iterator[Result]:

@@ -13,8 +13,8 @@ from bowlab.algorithms.matching.perceptual_hash import is_among, perceptual_hash
 from bowlab.algorithms.matching.recognition import distinctive_keypoints, is_known
 from bowlab.algorithms.matching.signatures import Signatures, as_one_array, by_image
 from bowlab.core.cache import Entry
-from bowlab.core.parallel import chunks, run_tasks
-from bowlab.reading.copies import with_copies, with_progress
+from bowlab.core.parallel import chunks, run_tasks, with_progress
+from bowlab.reading.copies import with_copies
 from bowlab.reading.features import THUMBNAIL, default_vocabulary, extract_features
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import content_key, load_for_task, require_readable
@@ -45,7 +45,7 @@ class Seen(NamedTuple):
 
     @classmethod
     def nothing(cls) -> Self:
-        """The record for a model whose file does not say what its training images were."""
+        """The record for a model that was told not to remember its training images."""
         return cls("nothing", np.empty(0, np.int64))
 
     @classmethod
@@ -90,9 +90,8 @@ class Seen(NamedTuple):
         found = is_identical & ~np.array([features.is_blank for features in all_features], bool)
         for row in np.flatnonzero(~is_identical):
             shape = THUMBNAIL.shape(facts[row].height, facts[row].width)
-            found[row] = is_known(
-                all_features[row].signatures, shape, self.signatures, inverted_file
-            )
+            query = all_features[row].signatures
+            found[row] = is_known(query, shape, self.signatures, inverted_file)
         return found
 
 

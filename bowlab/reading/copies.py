@@ -1,7 +1,7 @@
 """Groups of copies, which must stay on one side of every split and fold."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,8 +14,8 @@ from bowlab.algorithms.matching.copies import Collection, find_copies
 from bowlab.algorithms.matching.ranking import MIN_INLIERS
 from bowlab.algorithms.matching.runs import find_runs
 from bowlab.core.cache import Entry, cached, digest
-from bowlab.core.parallel import progress_bar
-from bowlab.core.task import inside_task, single_threaded_libraries
+from bowlab.core.parallel import with_progress
+from bowlab.core.task import single_threaded_libraries
 from bowlab.reading.dataset import Dataset
 from bowlab.reading.features import THUMBNAIL, default_vocabulary, extract_features, picture_reader
 from bowlab.reading.images import ImageLike
@@ -86,17 +86,6 @@ class DistinctImages:
         """Each image's group. A blank image is alone, since it is no evidence of anything."""
         alone = -1 - np.arange(len(self.picture_of))
         return join_groups(np.where(self.is_blank, alone, groups_of_pictures[self.picture_of]))
-
-
-def with_progress(label: str, rows: range) -> Iterator[int]:
-    """The same rows, under a progress bar unless this is a step of a larger task."""
-    if inside_task():
-        yield from rows
-        return
-    with progress_bar(label, len(rows)) as bar:
-        for row in rows:
-            yield row
-            bar.update()
 
 
 def _find_groups(distinct: DistinctImages, given: Groups, folders: NDArray[np.intp]) -> Groups:

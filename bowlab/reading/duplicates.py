@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bowlab.algorithms.matching.duplicates import find_duplicate_sets
+from bowlab.core.parallel import with_progress
 from bowlab.core.task import single_threaded_libraries
-from bowlab.reading.copies import DistinctImages, with_progress
+from bowlab.reading.copies import DistinctImages
 from bowlab.reading.features import MatchingSize, picture_reader
 from bowlab.reading.images import ImageLike
 from bowlab.reading.survey import as_images, survey

@@ -141,6 +141,7 @@ def _with_strangers(collection: Collection, image: int, groups: Groups) -> float
     _, best_of_each_group = np.unique(groups[ranked], return_index=True)
     ranked = ranked[np.sort(best_of_each_group)]
     # In a small collection, the better half of the hits might all be copies.
-    rank = min(_STRANGER_RANK, len(np.flatnonzero(np.bincount(groups))) // 2)
+    n_groups = int(np.count_nonzero(np.bincount(groups)))
+    rank = min(_STRANGER_RANK, n_groups // 2)
     strangers = ranked[rank : rank + _N_STRANGERS]
     return min((collection.compare(image, stranger)[0] for stranger in strangers), default=1)

@@ -78,9 +78,11 @@ class CentredVectors:
         # A centred copy would double the memory, so only the centred vectors' lengths are kept.
         self._vectors = vectors
         self._mean = vectors.mean(axis=0, dtype=float).astype(np.float32)
-        if not self._lengths().any():
+        lengths = self._lengths()
+        if not lengths.any():
             self._mean[:] = 0
-        self._reciprocals = _reciprocals(self._lengths())
+            lengths = self._lengths()
+        self._reciprocals = _reciprocals(lengths)
 
     def cosines(self, queries: NDArray[np.float32]) -> NDArray[np.float32]:
         """An array (queries, vectors). The cosine with a vector of no length is 0."""
