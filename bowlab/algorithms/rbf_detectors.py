@@ -30,6 +30,11 @@ from bowlab.algorithms.vectors import Doubles, Floats, Indices, Mask, Numbers
 C_GRID = (1.0, 10.0, 100.0)
 # These are divided by the median squared distance. Each doubles the last, which squares the kernel.
 GAMMA_GRID = (0.5, 1.0, 2.0)
+# Larger sets search more widely. A small set must not: with C = 0.1, all its dual coefficients can
+# be at their bound, and one more image of a concept then throws the intercept to that side.
+WIDE_FROM = 1000  # images
+WIDE_C_GRID = (0.1, *C_GRID)
+WIDE_GAMMA_GRID = (*GAMMA_GRID, 4.0, 8.0)
 EXACT_UP_TO = 20_000  # images, whose kernel takes 1.6 GB
 LANDMARKS = 2000
 _SCORED_AT_ONCE = 1024  # images
@@ -77,12 +82,14 @@ def fit_detectors(bags: Numbers, y: Mask, folds: Indices) -> tuple[Detectors, Do
 
     `bags` is (n, words), `y` is (n, concepts), and `folds` (n,) serves to choose C and γ.
     """
-    gammas = list(np.array(GAMMA_GRID) / median_squared_distance(bags))
+    is_wide = len(y) >= WIDE_FROM
+    Cs, relative_gammas = (WIDE_C_GRID, WIDE_GAMMA_GRID) if is_wide else (C_GRID, GAMMA_GRID)
+    gammas = list(np.array(relative_gammas) / median_squared_distance(bags))
     centred = (bags - bags.mean(axis=0)).astype(np.float32)  # keeps float32's distances accurate
     is_exact = len(y) <= EXACT_UP_TO
 
     held_out_margins = partial(_exact_margins if is_exact else _nystroem_margins, centred, y)
-    (gamma, C), margins = grid_search(held_out_margins, [gammas, C_GRID], y, folds)
+    (gamma, C), margins = grid_search(held_out_margins, [gammas, Cs], y, folds)
     slope, offset = calibrate_each(margins, y)
 
     fit = _fit_exactly if is_exact else _fit_by_nystroem

@@ -48,7 +48,7 @@ VERSIONS = {
     "images": 4,
     "codebooks": 5,
     "bags": 4,
-    "members": 3,
+    "members": 4,
     "scores": 1,
     "copies": 4,
     "keypoints": 3,

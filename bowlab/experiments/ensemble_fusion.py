@@ -17,8 +17,14 @@ __all__ = ["claims", "figure", "images_table", "table", "verdicts"]
 
 LARGE_SET = 10_000  # training images; the paper's large set has 15,000
 SINGLE, PRIOR, RANDOM = "Single codebook", "Frequencies alone", "Random, mean"
+LARGE = "One large codebook"
 _RULES = {"dsc_mean": "DSC mean", "dsc_majority": "DSC majority"}
 _F1 = {"f1_micro": "micro F1", "f1_macro": "macro F1"}
+_BY_FREQUENCY = {
+    "f1_rare": "macro F1 of the rarest third",
+    "f1_middle": "macro F1 of the middle third",
+    "f1_common": "macro F1 of the commonest third",
+}
 
 
 class Comparison(TypedDict):
@@ -66,13 +72,38 @@ CLAIMS: list[Comparison] = [
         "above": 0,
         "size": "small",
     },
+    {
+        "text": "the ensemble beats one large codebook",
+        "first": RANDOM,
+        "second": LARGE,
+        "measures": ["f1_micro", "f1_macro"],
+        "above": 0,
+        "note": "our control, which the paper lacks",
+    },
+    {
+        "text": "on rare concepts, Split > Random",
+        "first": "Split, mean",
+        "second": RANDOM,
+        "measures": ["f1_rare"],
+        "above": 0,
+        "size": "small",
+    },
+    {
+        "text": "on commoner concepts, Split > Random",
+        "first": "Split, mean",
+        "second": RANDOM,
+        "measures": ["f1_middle", "f1_common"],
+        "above": 0,
+        "size": "small",
+        "note": "for comparison; the paper does not claim it",
+    },
 ]
 
 
 def _named(results: pd.DataFrame) -> pd.DataFrame:
     """The rows, with a column `method` that names each one's sampling and rule."""
     rows = study.pool_seeds(results, ["dataset", "sampling", "rule"])
-    usual = {("random", "single"): SINGLE, ("none", "prior"): PRIOR}
+    usual = {("random", "single"): SINGLE, ("random", "large"): LARGE, ("none", "prior"): PRIOR}
     methods = [
         usual.get((sampling, rule), f"{str(sampling).capitalize()}, {_RULES.get(rule, rule)}")
         for sampling, rule in zip(rows.sampling, rows.rule.map(Look().name), strict=True)
@@ -89,11 +120,11 @@ def _methods(wanted: str | list[str], rows: pd.DataFrame, text: str) -> list[str
     """Those of a claim's methods that the rows have."""
     present = list(rows.method.unique())
     if wanted == "each fusion":
-        fusions = [method for method in present if method not in (SINGLE, PRIOR)]
+        fusions = [method for method in present if method not in (SINGLE, LARGE, PRIOR)]
         return sorted(fusions, key=lambda method: method != RANDOM)  # which is then the primary
     names = [wanted] if isinstance(wanted, str) else wanted
     for name in names:
-        if name not in present:
+        if name not in [*present, LARGE]:  # not every run has that control
             message = f"“{text}” is not judged for “{name}”. The methods are: {'; '.join(present)}."
             warnings.warn(message, bowlab.InputWarning, stacklevel=2)
     return [name for name in names if name in present]
@@ -126,6 +157,8 @@ def _claims_on(
 
     found = []
     for measure in measures:
+        if measure in _BY_FREQUENCY and measure not in rows.dropna(axis=1, how="all"):
+            continue  # not every run measures it, and two concepts have no thirds
         ours, known = repeats_by(rows, "method", measure), theirs.get(measure, {})
         for one, other in pairs:
             claim = Claim(
@@ -134,7 +167,7 @@ def _claims_on(
                 above=above,
                 below=below,
                 dataset=title(dataset, ensemble_study=True),
-                quantity=f"{_F1.get(measure, measure)}: {one} − {other}",
+                quantity=f"{(_F1 | _BY_FREQUENCY).get(measure, measure)}: {one} − {other}",
                 published=known.get(one, np.nan) - known.get(other, np.nan),
                 same_data=dataset in papers_data,
                 withheld=study.demo_verdict(dataset),
@@ -163,7 +196,7 @@ def claims(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) ->
 
 @recorded
 def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) -> pd.DataFrame:
-    """Fusion against single codebooks, Random against Split, and the mean rule against DSC.
+    """Fusion against a small and a large codebook, Random against Split, and the mean against DSC.
 
     Parameters
     ----------
@@ -220,7 +253,7 @@ def images_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @styled
 def figure(results: pd.DataFrame, look: Look) -> Figure:
-    """Each fusion's gain over the average single codebook, paired by run.
+    """Each method's gain over the average single codebook, paired by run.
 
     Parameters
     ----------

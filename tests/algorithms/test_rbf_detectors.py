@@ -45,6 +45,25 @@ def test_detectors_match_a_plain_grid_search(textures, bags):
     assert np.allclose(detectors.margins(bags[1::2]), np.transpose(plain), atol=5e-3)
 
 
+def test_a_large_set_can_choose_beyond_the_small_grid():
+    random = np.random.default_rng(0)
+    points = random.uniform(0, 4, (rbf_detectors.WIDE_FROM, 2))
+    chequered = points.astype(int).sum(axis=1, keepdims=True) % 2 == 0
+    found, _ = fit_detectors(points, chequered, np.arange(len(points)) % 3)
+    assert found.gamma * np.median(pdist(points, "sqeuclidean")) > max(GAMMA_GRID) + 1
+
+    is_left = points[:, :1] + random.normal(0, 4, (len(points), 1)) < 2  # mostly noise
+    found, _ = fit_detectors(points, is_left, np.arange(len(points)) % 3)
+    assert found.C == 0.1
+
+
+def test_one_more_image_of_a_class_does_not_give_it_every_image():
+    is_odd = np.arange(421) % 2 == 1
+    points = np.random.default_rng(0).normal(size=(421, 20)) + 1.5 * is_odd[:, None]
+    found, _ = fit_detectors(points[:21], np.c_[~is_odd, is_odd][:21], np.arange(21) % 3)
+    assert np.mean(found.scores(points[21:]).argmax(axis=1) == is_odd[21:]) > 0.95
+
+
 def test_concepts_with_no_one_or_every_positive(bags):
     y = np.zeros((60, 3), bool)
     y[5, 1] = y[:, 2] = True

@@ -203,12 +203,30 @@ def test_the_paper_preset_is_the_ensemble_papers_method(whole):
     assert "departs" in mark_departures(found["results"], [flickr], method, found["asked"])
 
 
+def test_the_control_has_all_the_words_and_the_thirds_make_up_macro_f1(whole):
+    found = whole("ensemble_fusion")
+    rows = found["results"].set_index(["sampling", "rule"])
+    assert (len(found["codebooks"][-1]), found["codebooks"][-1].n_points) == (16, 400)
+    assert "16 k-means words" in rows.made_with["random", "large"]
+    assert "8 k-means words" in rows.made_with["random", "mean"]
+    for sampling in ("random", "split"):  # there are three concepts
+        row = rows.loc[sampling, "mean"]
+        assert row[found["thirds"]].mean() == pytest.approx(row.f1_macro)
+
+    train, test = found["train"], found["test"]
+    is_perfect = np.arange(3) == 1
+    fewer = train.subset((train.y != 1) | (np.arange(len(train)) % 2 == 0))
+    team = [part.indicators[None] * is_perfect * 1.0 for part in (fewer, test)]
+    thirds = found["by_frequency"](fewer, test, team)
+    assert thirds["f1_rare"] == 1 > max(thirds["f1_middle"], thirds["f1_common"])
+
+
 def test_a_users_rule_is_shown_by_its_name(run):
     edit = '"dsc_mean", "dsc_majority"]', "highest]"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("builtins.highest", highest, raising=False)
         found = run("ensemble_fusion", *edit, **ENSEMBLE, until="results")
-    assert found["results"].rule.tolist() == ["single", "mean", "mean", "highest", "prior"]
+    assert found["results"].rule.tolist() == ["single", "mean", "mean", "highest", "large", "prior"]
 
 
 def highest(scores):
@@ -306,5 +324,6 @@ def test_collection_size_runs_the_papers_experiment_on_nested_sets(whole, run):
     small, large = (found["whole"].capped(n, found["seeds"][0]).paths for n in found["sizes"])
     assert len(small) == 20 and set(small) < set(large) and len(large) == len(found["whole"])
     halves = run("collection_size", **ENSEMBLE, test_fraction=0.5, training_sizes=[99])["results"]
-    papers = run("ensemble_fusion", **ENSEMBLE)["results"]
-    pd.testing.assert_frame_equal(halves[list(papers)], papers)
+    papers = run("ensemble_fusion", **ENSEMBLE, until="results")["results"]
+    papers = papers.query("rule != 'large'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(halves, papers[list(halves)])

@@ -1,1 +1,1 @@
-n_runs: 30
+n_runs: 10
