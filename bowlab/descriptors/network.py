@@ -5,9 +5,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -65,9 +66,12 @@ class Network:
     saved with a hash of the files alone were trained with the default `Reading`, and keep it.
     """
 
+    is_in_use: ClassVar[bool] = False  # by this process
+
     def __init__(self, model: str, weights: str | None = None) -> None:
         self.model = model
         self.folder = _folder_of(model)
+        Network.is_in_use = True
         self.config = _vision_half(_read_settings(self.folder / _CONFIG))
         processor = _read_settings(self.folder / _PROCESSOR)
 
@@ -230,18 +234,36 @@ def _load(model: str, weights: str) -> "torch.nn.Module":
     import torch
 
     network = Network(model, weights)  # the files may have changed, or this may be a worker
-    on_gpu = _has_working_gpu()
-    # bfloat16 halves the time on a processor that has it, and is very slow on others.
-    in_bfloat16 = torch.cpu.get_capabilities().get("avx512_bf16", False) and not on_gpu
+    device, precision = _device_and_precision()
     try:
-        module = _build(network, torch.bfloat16 if in_bfloat16 else torch.float32)
+        module = _build(network, getattr(torch, precision))
     except Exception as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(
             f"The model in {network.folder} cannot be loaded ({reason}). Copy it again, or "
             "upgrade transformers. Code that comes with a model is never run."
         ) from None
-    return module.to("cuda" if on_gpu else "cpu").eval()
+    return module.to(device).eval()
+
+
+def _device_and_precision() -> tuple[str, str]:
+    """Where and in which type of number this machine runs a network, by PyTorch's names."""
+    import torch
+
+    if _has_working_gpu():
+        return "cuda", "float32"
+    # bfloat16 halves the time on a processor that has it, and is very slow on others.
+    has_bfloat16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return "cpu", "bfloat16" if has_bfloat16 else "float32"
+
+
+def network_record() -> tuple[dict[str, str], dict[str, str]]:
+    """For a run's record, the libraries' versions and the arithmetic of any network in use."""
+    if not Network.is_in_use:
+        return {}, {}
+    device, precision = _device_and_precision()
+    versions = {library: version(library) for library in ("torch", "transformers")}
+    return versions, {"network_device": device, "network_precision": precision}
 
 
 def _has_working_gpu() -> bool:

@@ -72,9 +72,8 @@ def _claims_on(
             dataset=title(target),
             quantity=f"{measure.replace('_', ' ')}, {count} − {every} classes, {size} per class",
             published=with_few - with_all,
-            same_data=True,
             withheld=study.demo_verdict(target),
-            note="" if np.isnan(with_few - with_all) else "published in the thesis, not the paper",
+            note="" if np.isnan(with_few - with_all) else "published in the thesis, for one draw",
         )
         claims.append(claim)
     return claims

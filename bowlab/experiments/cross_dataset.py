@@ -28,6 +28,7 @@ class Comparison(TypedDict):
     above: NotRequired[float]
     below: NotRequired[float]
     measure: NotRequired[str]
+    smaller_sizes: NotRequired[bool]  # it is judged at each training size but the largest
 
 
 CLAIMS: list[Comparison] = [
@@ -37,6 +38,14 @@ CLAIMS: list[Comparison] = [
         "source": "caltech101",
         "above": -1,
         "below": 1,
+    },
+    {
+        "text": "own ≈ other dictionary, with fewer training images",
+        "target": "scenes15",
+        "source": "caltech101",
+        "above": -1,
+        "below": 1,
+        "smaller_sizes": True,
     },
     {"text": "own > other dictionary", "target": "caltech101", "source": "scenes15", "above": 0},
     {
@@ -134,7 +143,7 @@ def _about(target: str, source: str, comparisons: Sequence[Comparison]) -> list[
 
 @recorded
 def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) -> pd.DataFrame:
-    """Own against other dictionaries, at each target's largest training size.
+    """Own against other dictionaries, at the largest training size unless a claim says otherwise.
 
     Parameters
     ----------
@@ -144,11 +153,16 @@ def verdicts(results: pd.DataFrame, comparisons: Sequence[Comparison] = CLAIMS) 
         What is claimed, as in the notebook's cell of claims. By default it is the paper's claims.
     """
     claims = []
-    for rows in _cases(results, every_size=False):
+    largest = results.groupby("target").n_train.max()
+    for rows in _cases(results, every_size=True):
         target = rows.target.iloc[0]
+        is_smaller = rows.n_train.iloc[0] < largest[target]
+        at_this_size = [c for c in comparisons if c.get("smaller_sizes", False) == is_smaller]
         for source in rows.source[rows.source != target].unique():
-            for comparison in _about(target, source, comparisons):
-                claims.append(_claim(rows, **{**comparison, "target": target, "source": source}))
+            for comparison in _about(target, source, at_this_size):
+                arguments: dict = {**comparison, "target": target, "source": source}
+                arguments.pop("smaller_sizes", None)
+                claims.append(_claim(rows, **arguments))
     return study.judge(claims, "dictionaries and splits", "points")
 
 

@@ -105,6 +105,20 @@ def _claims_on_coverage(rows: pd.DataFrame) -> Iterator[Claim]:
             )
 
 
+def _claims_on_the_papers_pair(rows: pd.DataFrame) -> Iterator[Claim]:
+    """The paper's explanation: Caltech-101's descriptors cover those of 15-Scenes, and not back."""
+    excess = repeats_by(rows, ["target", "source"], "excess_error", _REPEATS)
+    narrow_on_wide, wide_on_narrow = ("caltech101", "scenes15"), ("scenes15", "caltech101")
+    if narrow_on_wide in excess and wide_on_narrow in excess:
+        yield Claim(
+            "caltech101 covers scenes15 better than the reverse",
+            (excess[narrow_on_wide] - excess[wide_on_narrow]).per("dictionary"),
+            above=0,
+            dataset="caltech101 + scenes15",
+            quantity="excess error, scenes15 words on caltech101 − caltech101 words on scenes15",
+        )
+
+
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
     """Which foreign words cost more than a point, and on each target whether coverage says so.
@@ -124,7 +138,8 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         if claim.dataset in near_chance:
             claim = replace(claim, withheld="cannot decide: near chance")
         claims.append(claim)
-    varies = "dictionaries and splits (for ranks, dictionaries of these sources alone)"
+    claims += _claims_on_the_papers_pair(rows)
+    varies = "dictionaries and, for accuracy, splits"
     return study.judge(claims, varies, "points")
 
 

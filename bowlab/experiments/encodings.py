@@ -12,7 +12,7 @@ from bowlab.study import Claim, Look, Panels, Repeats, recorded, repeats_by, sty
 
 __all__ = ["best_table", "figure", "steps_table", "table", "time_figure", "verdicts"]
 
-PAPER, SCORE = "the paper's", "mean_class_accuracy"
+PAPER, KMEANS, SCORE = "the paper's", "k-means words", "mean_class_accuracy"
 
 
 def _stage(results: pd.DataFrame, stage: str) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def _gains(rows: pd.DataFrame) -> dict[Hashable, Repeats]:
 
 @recorded
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """On test images, the chosen recipe against the paper's, and own against other words.
+    """On test images: the chosen recipe and k-means against the paper's, and own against other.
 
     Parameters
     ----------
@@ -43,6 +43,9 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
         score = repeats_by(rows, ["family", "source"], SCORE)
         gain = score["chosen", dataset] - score[PAPER, dataset]
         cases = [("chosen > the paper's recipe", gain, "chosen − the paper's", 0, np.inf)]
+        if (KMEANS, dataset) in score:
+            gain = score[KMEANS, dataset] - score[PAPER, dataset]
+            cases.append(("random ≈ k-means words", gain, "k-means − random words", -1, 1))
         foreign = rows.loc[rows.source != dataset, ["family", "source"]].drop_duplicates()
         for family, source in foreign.itertuples(index=False):
             loss = score[family, dataset] - score[family, source]
@@ -58,7 +61,7 @@ def verdicts(results: pd.DataFrame) -> pd.DataFrame:
                 withheld=study.demo_verdict(dataset, *rows.source),
             )
             claims.append(claim)
-    varies = "splits, each with new codebooks and its own choice of recipe"
+    varies = "splits, each with new codebooks"
     return study.judge(claims, varies, "points")
 
 
@@ -107,7 +110,7 @@ def steps_table(results: pd.DataFrame) -> pd.DataFrame:
 
 @recorded
 def best_table(results: pd.DataFrame) -> pd.DataFrame:
-    """On test images: the paper's recipe, and the ones that validation chose in each split.
+    """On test images: the paper's recipe, and the one that validation chose.
 
     Parameters
     ----------
@@ -120,7 +123,7 @@ def best_table(results: pd.DataFrame) -> pd.DataFrame:
         counts = runs.recipe.value_counts()
         tallies = [f"{recipe} ({count} of {len(runs)})" for recipe, count in counts.items()]
         names = ", ".join(tallies) if len(counts) > 1 else counts.index[0]
-        score = study.plus_minus(100 * runs[SCORE])
+        score = study.plus_minus(repeats_by(runs, "source", SCORE)[source].interval)
         rows.append([title(dataset), runs.n_train.max(), names, source, score])
     columns = ["dataset", "training per class", "recipe", "words from", "mean class accuracy (%)"]
     return pd.DataFrame(rows, columns=columns)

@@ -23,6 +23,7 @@ import bowlab
 from bowlab.core.errors import InputError, InputWarning
 from bowlab.core.parallel import local_jobs, seconds_spent
 from bowlab.descriptors.dense_sift import DenseSIFT
+from bowlab.descriptors.network import network_record
 from bowlab.descriptors.protocol import Descriptor
 from bowlab.reading.dataset import Dataset
 from bowlab.study import inputs
@@ -416,6 +417,7 @@ class Study:
         versions |= {library: version(library) for library in _LIBRARIES}
         versions["opencv"] = cv2.__version__
         machine = {"system": platform.system(), "cpu": platform.machine(), "jobs": local_jobs()}
+        network_versions, arithmetic = network_record()
         seconds = {**seconds_spent, "total": time.perf_counter() - self._start}
         methods = results["made_with"].dropna().unique() if "made_with" in results else []
         return {
@@ -425,8 +427,8 @@ class Study:
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "parameters": self._recorded | self._overruled,
             "methods": [str(method) for method in methods if method],
-            "versions": versions,
-            "machine": machine,
+            "versions": versions | network_versions,
+            "machine": machine | arithmetic,
             "seconds": {stage: round(spent, 1) for stage, spent in seconds.items()},
             "code": code,
             "datasets": self._datasets,

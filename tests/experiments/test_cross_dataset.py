@@ -37,6 +37,18 @@ def test_dictionary_claims_follow_the_data(loss, expected):
     assert table.published.iloc[1] == pytest.approx(2, abs=0.1)
 
 
+def test_each_smaller_training_size_has_its_own_verdict():
+    sizes = {1: 0.03, 5: 0.001, 30: 0.002}
+    results = pd.concat(
+        dictionary_results("scenes15", "caltech101", loss).assign(n_train=size)
+        for size, loss in sizes.items()
+    )
+    table = cross_dataset.verdicts(results).query("dataset == 'scenes15'")
+    assert table.estimate.tolist() == pytest.approx([3, 0.1, 0.2])
+    assert table.verdict.tolist() == ["not supported", "supported", "supported"]
+    assert table.claim.str.contains("fewer").tolist() == [True, True, False]
+
+
 def test_demo_data_gets_no_verdict():
     table = cross_dataset.verdicts(dictionary_results("scenes15", "demo-objects", 0))
     assert set(table.verdict) == {"none: demo data"}

@@ -50,3 +50,17 @@ def test_a_fussier_target_does_not_pass_for_coverage():
     table = dictionary_transfer.verdicts(pd.DataFrame(rows, columns=columns.split()))
     ranks = table[table.claim == "more quantisation error, more loss"]
     assert ranks.estimate.tolist() == pytest.approx([-1] * 4)
+
+
+def test_the_papers_explanation_compares_the_excess_error_in_both_directions():
+    excess = {("caltech101", "scenes15"): 0.07, ("scenes15", "caltech101"): 0.02}
+    rows = [
+        (target, source, d, run, excess.get((target, source), 0) * (1 + d / 100))
+        for target in ("caltech101", "scenes15")
+        for source in ("caltech101", "scenes15")
+        for d in range(3)
+        for run in range(2)
+    ]
+    results = pd.DataFrame(rows, columns=["target", "source", "dictionary", "run", "excess_error"])
+    last = dictionary_transfer.verdicts(results.assign(n_train=5, accuracy=0.5)).iloc[-1]
+    assert (round(last.estimate, 2), last.verdict) == (5.05, "supported")

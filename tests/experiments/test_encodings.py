@@ -13,12 +13,14 @@ def test_encodings_are_judged_on_test_images_alone():
         ("test", "chosen", "other", 0.77),
         ("test", "the paper's", "mine", 0.60),
         ("test", "the paper's", "other", 0.595),
+        ("test", "k-means words", "mine", 0.625),
         ("validation", "the paper's", "mine", 0.99),
     ]
     rows = [("mine", run, *key, score + run / 50) for *key, score in scores for run in range(3)]
     columns = ["dataset", "run", "stage", "family", "source", "mean_class_accuracy"]
     assert list(judged(encodings.verdicts(pd.DataFrame(rows, columns=columns))).values()) == [
         (20, "supported"),
+        (2.5, "not supported"),
         (3, "not supported"),
         (0.5, "supported"),
     ]

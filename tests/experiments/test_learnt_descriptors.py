@@ -2,12 +2,13 @@
 
 import shutil
 import sys
+from importlib.metadata import version
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, run_cells, skip_rendering
+from helpers import noise, run_cells, run_record, skip_rendering
 from PIL import Image
 
 import bowlab
@@ -115,6 +116,9 @@ def test_with_the_real_model(folders, tmp_path):
     if not found["network"]:
         pytest.skip("needs the weights of facebook/dinov2-small")
     assert set(experiment.verdicts(found["results"]).groupby("dataset").size()) == {16}
+    record = run_record(found["study"].folder)
+    assert record["versions"]["torch"] == version("torch")
+    assert record["machine"]["network_precision"] in ("bfloat16", "float32")
     test, deep = found["tests"]["b"], bowlab.DeepPatches(size=28, tokens="class")
     tokens = [deep.describe(bowlab.read_image(path, rgb=True))[1][0] for path in test.paths]
     rows = found["results"].query("method == 'class token' and target == 'b'")

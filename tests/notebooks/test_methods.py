@@ -162,6 +162,21 @@ def test_the_tours_bag_can_be_altered(pooling, run):
     assert found["bags"].transform([path])[0] == pytest.approx(by_hand, abs=1e-6)
 
 
+def test_no_split_tests_a_group_that_chose_the_recipe(textures, tmp_path):
+    folder = copy_of(textures, tmp_path)
+    for path in folder.glob("*/*.png"):
+        shutil.copy(path, path.with_stem(f"copy of {path.stem}"))
+    settings = {"datasets": [folder], "n_train": [16], "n_runs": 3, "out": tmp_path}
+    found = run_cells("encodings", **settings, until="splits")
+    choosing = found["choosing"]["mine"]
+    assert choosing.counts().tolist() == [8] * 3
+    assert len({tuple(train.paths) for train, _ in found["splits"]["mine"]}) == 3
+    for train, test in found["splits"]["mine"]:
+        assert train.counts().tolist() == [16] * 3 and set(choosing.paths) < set(train.paths)
+        assert test.counts().all()
+        assert {p.read_bytes() for p in test.paths}.isdisjoint(p.read_bytes() for p in train.paths)
+
+
 def test_sigma_follows_a_users_descriptor(whole):
     found = whole("encodings")
     usual = 60 * np.median(np.linalg.norm(found["codebook"].words, axis=1)) / 512
@@ -311,7 +326,8 @@ def test_the_presets_split_as_the_full_runs_did():
     for folder in (ROOT / "data/results").glob("[a-z]*/"):
         presets = (ROOT / "notebooks/presets" / kind for kind in ("paper", "published"))
         paper, full = (yaml.safe_load((p / f"{folder.name}.yaml").read_bytes()) for p in presets)
-        if folder.name == "changing_collection":  # no paper's protocol, so copies are grouped
+        if folder.name in ("changing_collection", "encodings", "instance_search"):
+            # These follow no paper's protocol, so copies are grouped.
             assert "group_near_copies" not in paper | full
             continue
         assert paper["group_near_copies"] is False

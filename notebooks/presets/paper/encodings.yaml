@@ -1,6 +1,5 @@
 datasets: [scenes15, caltech101]
 max_side: null
-group_near_copies: false  # the papers split at random
 n_words: 1000
 n_points: 100000
 n_train: [30, 100]  # Caltech-101 stops at 30

@@ -7,3 +7,4 @@ n_words: 1000
 vlad_words: 32
 n_points: 25000
 n_dictionaries: 5
+sigmas: [7.5, 15, 30, 60, 120, 240, 480, 960]
