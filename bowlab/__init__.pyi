@@ -29,6 +29,7 @@ from .descriptors.dense_sift import DenseSIFT as DenseSIFT
 from .descriptors.files import DescriptorFiles as DescriptorFiles
 from .descriptors.formats import read_descriptors as read_descriptors
 from .descriptors.keypoint_sift import KeypointSIFT as KeypointSIFT
+from .descriptors.matching_sift import MatchingSIFT as MatchingSIFT
 from .descriptors.pyramid_sift import PyramidSIFT as PyramidSIFT
 from .models.bag_of_words import BagOfWords as BagOfWords
 from .models.diversity import plan_ensemble as plan_ensemble

@@ -11,6 +11,7 @@ from bowlab.core.parts import extra
 from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.keypoint_sift import KeypointSIFT
+from bowlab.descriptors.matching_sift import MatchingSIFT
 from bowlab.descriptors.pyramid_sift import PyramidSIFT
 from bowlab.reading.pixels import Pixels
 
@@ -56,7 +57,7 @@ def as_descriptor(descriptor: Descriptor | str) -> Descriptor:
 
 def is_sift(descriptor: Descriptor | None) -> bool:
     """Whether it is one of our SIFTs. A subclass is not, since it may give anything."""
-    return type(descriptor) in (DenseSIFT, PyramidSIFT, KeypointSIFT)
+    return type(descriptor) in (DenseSIFT, PyramidSIFT, KeypointSIFT, MatchingSIFT)
 
 
 def has_sifts_length(descriptor: Descriptor | None) -> bool:

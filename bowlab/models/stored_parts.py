@@ -18,9 +18,10 @@ from bowlab.descriptors.deep_patches import DeepPatches
 from bowlab.descriptors.dense_sift import DenseSIFT
 from bowlab.descriptors.files import DescriptorFiles
 from bowlab.descriptors.keypoint_sift import KeypointSIFT
+from bowlab.descriptors.matching_sift import MatchingSIFT
 from bowlab.descriptors.pyramid_sift import PyramidSIFT
 
-_DESCRIPTORS = DenseSIFT, PyramidSIFT, KeypointSIFT, DeepPatches, DescriptorFiles
+_DESCRIPTORS = DenseSIFT, PyramidSIFT, KeypointSIFT, MatchingSIFT, DeepPatches, DescriptorFiles
 # The only classes that loading a file can instantiate. Their settings must be plain JSON.
 OURS = {kind.__name__: kind for kind in (*_DESCRIPTORS, Histogram, VLAD, FisherVector)}
 # For each class, the setting that only says where its files lie. That may differ between machines.

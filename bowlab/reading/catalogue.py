@@ -8,7 +8,7 @@ from pathlib import Path
 from bowlab.core.environment import cache_folder, data_folder
 from bowlab.core.errors import InputError, suggestion
 
-DEMOS = ("demo-objects", "demo-textures", "demo-pairs")
+DEMOS = ("demo-objects", "demo-textures", "demo-pairs", "demo-views")
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,10 @@ HOW_TO_GET = {
     "of file, label and group (the patient).",
     "elpv": "Get the solar cells from https://github.com/zae-bayern/elpv-dataset, and put them in "
     "DATA/elpv with a labels.csv of file and label.",
+    "ukbench1000": "Get the UKBench photographs of Nistér and Stewénius, and put each run of four "
+    "among the first 1,000 in a folder of its own, as DATA/ukbench1000/<object>/.",
+    "dvd-covers": "Get the DVD covers of the Stanford Mobile Visual Search data set, and put them "
+    "in DATA/dvd-covers/reference/ and DATA/dvd-covers/query/<camera>/.",
 }
 
 # The numbers of images and classes. Copies of a public dataset differ in bytes and in class names,

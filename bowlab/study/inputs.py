@@ -33,7 +33,12 @@ LOADING: dict[str, object] = {
     "skip_unreadable": False,
     "group_near_copies": True,
 }
-USED = (*LOADING, "descriptor", *OF_SIFT)  # by the Study itself, so no cell need mention them
+USED = (
+    *LOADING,
+    "sources",
+    "descriptor",
+    *OF_SIFT,
+)  # by the Study itself, so no cell need mention them
 
 
 @contextmanager
@@ -89,11 +94,7 @@ def load_datasets(
     """The datasets that a notebook's `parameters` name; see `Study.load_datasets`."""
     given: dict = LOADING | {name: parameters[name] for name in LOADING if name in parameters}
     check_values(given, LOADING)
-    options = {
-        "max_images": given["max_images"],
-        "skip_unreadable": given["skip_unreadable"],
-        "random_state": derive_seed(given["seed"], "max_images"),
-    }
+    options = _loading_options(given)
     distinct_sources = {repr(source): source for source in given["datasets"]}.values()
     loaded: dict[str, Dataset] = {}
     absent = []
@@ -116,6 +117,33 @@ def load_datasets(
     datasets = list(loaded.values())
     _check_usable(datasets, parameters, allow_unlabelled)
     return datasets
+
+
+def load_sources(parameters: Mapping[str, object]) -> list[Dataset]:
+    """The datasets that a notebook's parameter `sources` names; see `Study.load_sources`."""
+    given: dict = {**LOADING, **parameters}
+    check_values(given, LOADING | {"sources": []})
+    options = _loading_options(given) | {"group_near_copies": False}  # since they are never split
+    loaded: dict[str, Dataset] = {}
+    for source in given.get("sources", []):
+        try:
+            dataset = _load(source, options, allow_unlabelled=True, grouped=False)
+        except MissingDataset as error:
+            warn(f"Skipped: {error}")
+            continue
+        if dataset.name in loaded:
+            raise InputError(f"Two of sources are called {dataset.name}. Rename one folder.")
+        loaded[dataset.name] = dataset
+    return list(loaded.values())
+
+
+def _loading_options(given: dict) -> dict[str, object]:
+    """The keywords of `load_dataset` that follow from a notebook's parameters."""
+    return {
+        "max_images": given["max_images"],
+        "skip_unreadable": given["skip_unreadable"],
+        "random_state": derive_seed(given["seed"], "max_images"),
+    }
 
 
 def _load(

@@ -93,6 +93,7 @@ RULES: dict[str, Rule] = {
     "max_images": _optional(check_integer),
     "max_side": _optional(check_integer),
     "datasets": _list_of(_source),
+    "sources": _list_of(_source, may_be_empty=True),
     "group_near_copies": _switch_or_names,
     "background": _list_of(_text, may_be_empty=True),
     "unequal": _list_of(_text, may_be_empty=True),

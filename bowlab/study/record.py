@@ -153,6 +153,22 @@ class Study:
         self._datasets = {dataset.name: inputs.record_of(dataset) for dataset in datasets}
         return datasets
 
+    def load_sources(self) -> list[Dataset]:
+        """Load the parameter `sources`: collections that only give words, and need no labels.
+
+        Call it after `load_datasets`, whose parameters and form of entries apply here too. A named
+        dataset that is absent is noted and skipped.
+
+        Returns
+        -------
+        list of Dataset
+        """
+        parameters = self._parameters | lists_of_one(self._parameters, {"sources": []})
+        sources = inputs.load_sources(parameters)
+        for source in sources:
+            self._datasets.setdefault(source.name, inputs.record_of(source) | {"split": None})
+        return sources
+
     def descriptor(self) -> Descriptor:
         """Return the parameter `descriptor` as an object; for None, SIFT of `step` and `scales`."""
         sift = {name: self._parameters[name] for name in OF_SIFT if name in self._parameters}
