@@ -13,6 +13,7 @@ from benchmarks import (
     kernels,
     matching,
     multiscale,
+    one_image,
     search,
     stages,
     tables,
@@ -60,8 +61,9 @@ TABLES = {
     ("recipe", *which_recipe.SAMPLES): {"suits": which_recipe.suits},
     ("recipe", "learnt from", "upright", "90°", "110°"): {"angles": which_recipe.angles},
     unfamiliar.COLUMNS: {"unfamiliar": unfamiliar.flagged},
+    one_image.COLUMNS: {"one-image": one_image.variants},
 }
-SLOW = ("rounding", "rbf", "index", "groups", "train", "suits", "angles", "unfamiliar")
+SLOW = ("rounding", "rbf", "index", "groups", "train", "suits", "angles", "unfamiliar", "one-image")
 
 
 def main() -> None:
