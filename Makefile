@@ -12,7 +12,7 @@ lab: $(VENV)/has-study
 	$(BIN)/jupyter lab notebooks
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check

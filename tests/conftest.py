@@ -16,6 +16,17 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+gc.set_threshold(10_000)  # as the command line does
+# These go first, lest one worker end with them alone. While test_run.py compiles the kernels for
+# all the other tests, the next two need none of those.
+SLOW_FILES = ["test_run", "test_report", "test_compiled", "test_jupyterlab", "test_docs"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
+
 def pytest_collection_finish():
     gc.freeze()  # the modules stay, so looking for garbage among them is time lost
 

@@ -67,7 +67,8 @@ def test_the_sweep_and_its_report(tmp_path, monkeypatch, cli):
     init, report = (shlex.split(line)[1:] for line in blocks("docs/batch.md", "sh"))
     assert cli(*init)[0] == 0
     (sweep,) = blocks("docs/batch.md", "python")
-    exec(sweep.replace("(10, 40, 160)", "(10, 160)"), made := {})
+    smaller = sweep.replace("(10, 40, 160)", "(10, 160)")
+    exec(smaller.replace("[30],", '[30], "n_dictionaries": 2, "n_runs": 2,'), made := {})
     accuracy = made["table"].groupby("n_words").accuracy.mean()
     assert accuracy[10] < accuracy[160]
     assert (tmp_path / "sweep.pdf").exists()

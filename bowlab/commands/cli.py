@@ -28,6 +28,7 @@ _DESCRIPTORS = "a name such as dinov2, a folder of descriptor files, or module:N
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, or in `sys.argv`, and return its exit code."""
     _write_any_text()
+    gc.set_threshold(10_000)  # at the default, garbage collection slows compiling by a sixth
     atexit.register(gc.freeze)  # a last collection among all the modules would only delay the exit
     options = _parser().parse_args(arguments)
     with _plain_notes():

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
     from nbformat import NotebookNode
 
 # Collecting garbage among modules, which stay, is a fifth of the time to load and to leave them.
-_PRELOAD = "import gc; gc.disable(); import bowlab.study.record; gc.freeze(); gc.enable()"
+# Collecting it less often afterwards speeds up compiling and drawing.
+_PRELOAD = (
+    "import gc; gc.disable(); import bowlab.study.record; gc.freeze(); "
+    "gc.set_threshold(10_000); gc.enable()"
+)
 # The preload counts as a part of the start, for which papermill's minute is too short on a slow
 # disk. A kernel that dies is noticed at once, so a long limit costs nothing.
 _SECONDS_TO_START = 3600

@@ -49,7 +49,7 @@ print(*("".join(line.split()) for line in tile.inspect_asm(types).splitlines()))
 def python(code, cwd=None, **environment):
     """The words that `code` prints in a new process."""
     environment = os.environ | {name: str(value) for name, value in environment.items()}
-    command = [sys.executable, "-c", code]
+    command = [sys.executable, "-c", f"import gc; gc.disable()\n{code}"]  # which is quicker
     return subprocess.check_output(command, cwd=cwd, env=environment, text=True).split()
 
 
