@@ -91,9 +91,7 @@ def test_the_published_verdicts_follow_from_the_published_rows(folder):
     judged = experiment.verdicts(pd.read_csv(folder / "results.csv"))
     saved = pd.read_csv(folder / "verdicts.csv")
     assert judged.verdict.tolist() == saved.verdict.tolist()
-    # When these rows were judged, rounding errors still broke ties between equal ranks.
-    tolerance = 0.005 if folder.name == "learnt_descriptors" else 1e-9
-    assert judged.low.tolist() == pytest.approx(saved.low.tolist(), rel=1e-6, abs=tolerance)
+    assert judged.low.tolist() == pytest.approx(saved.low.tolist(), rel=1e-6, abs=1e-9)
 
 
 def test_the_results_page_holds_the_published_run(monkeypatch):

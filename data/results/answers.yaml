@@ -40,11 +40,12 @@ encodings: >-
   a class, it reaches 87.3 ± 0.8%. It uses SIFT at many scales, each patch's position, and VLAD, which
   sums how the patches differ from their words.
 learnt_descriptors: >-
-  One answer changes: words drawn at random no longer travel. We describe 3,000 images of Caltech-101 by
-  the last layer of the network DINOv2-small, and train on five images a class. Caltech-101's own 1,000
-  words are then more accurate than words from 15-Scenes and steel by +13.02 (+11.77 to +14.27) points
-  on average. No ensemble is seen to beat one codebook that has as many words in all. DINOv2 may have
-  met these images in its training.
+  One answer changes: words drawn at random no longer travel. We describe 3,000 images of
+  Caltech-101 by the last layer of the network DINOv2-small. Each SVM trains on five images a class,
+  but σ is chosen with 1,804 labelled images. Caltech-101's own 1,000 words are then more accurate
+  than words from 15-Scenes and steel by +12.63 (+10.45 to +14.81) points on average. With VLAD,
+  that loss is not seen. No ensemble is seen to beat one codebook that has as many words in all.
+  DINOv2 may have met these images in its training.
 changing_collection: >-
   New words pay once the images are of another kind. After scenes have given way to steel and scans, a
   search with words learnt anew beats one with the words of the first three classes by

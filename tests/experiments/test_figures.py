@@ -22,7 +22,9 @@ from bowlab.study import Claim, Look, claim_plot, crossed_interval, pictures
 
 
 def rows_of(name, table="results"):
-    return pd.read_csv(ROOT / "data/results" / name / f"{table}.csv")
+    """The rows without their resamples, so that an interval is over runs alone, as below."""
+    rows = pd.read_csv(ROOT / "data/results" / name / f"{table}.csv")
+    return rows.drop(columns=rows.filter(like="_resamples"))
 
 
 def expected(repeats):
