@@ -1,8 +1,10 @@
 # Our answer to each notebook's question, for the report and for docs/results.md.
 ensemble_fusion: >-
   Yes, by a little, as the ensemble paper found. Averaging the scores of four codebooks of 512 words
-  raises micro F1 above that of one codebook by +0.45 (+0.38 to +0.52) points on mirflickr3k, and by
-  +1.56 (+1.43 to +1.70) points on Caltech-101. Both datasets are stand-ins for that paper's.
+  raises micro F1 above that of one such codebook by +0.40 (+0.19 to +0.61) points on mirflickr3k,
+  and by +1.71 (+1.44 to +1.97) points on Caltech-101. Against one codebook with all 2,048 words,
+  the gain is only +0.07 (−0.31 to +0.45) points on mirflickr3k, and +0.94 (+0.56 to +1.32) points
+  on Caltech-101. This is a partial replication, since both datasets are stand-ins for that paper's.
 score_correlation: >-
   They are very alike. On the stand-in mirflickr3k, two members' scores for a concept have a
   correlation of 0.892 (0.890 to 0.894). When each member learns its words from images of its own,
@@ -16,9 +18,10 @@ collection_size: >-
   over one, which reaches +0.97 (+0.94 to +1.00) points.
 cross_dataset: >-
   Yes, as the dictionary paper found. With 1,000 random SIFT words and 30 training images a class,
-  Caltech-101 is classified only +1.61 (+1.38 to +1.83) points more accurately with its own words than
-  with words from 15-Scenes. With 100 training images a class, 15-Scenes gains nothing from its own
-  words over those of Caltech-101: the difference is −0.04 (−0.34 to +0.27) points.
+  Caltech-101 is classified only +1.61 (+1.34 to +1.88) points more accurately with its own words
+  than with words from 15-Scenes. With 100 training images a class, 15-Scenes gains nothing from its
+  own words over those of Caltech-101: the difference is −0.04 (−0.41 to +0.34) points. It is within
+  one point at each of the nine smaller training sizes too.
 class_count: >-
   Few classes are needed, as the dictionary paper found. On Caltech-101, with 30 training images a
   class, taking the words from one class instead of all changes the accuracy by −1.43 (−1.85 to −1.00)
@@ -52,3 +55,8 @@ changing_collection: >-
   +3.17 (+2.44 to +3.90) points of mean average precision. Words need few images, though. On all the
   arrivals together, words from every image beat words from 16 random images by only
   +0.26 (−0.01 to +0.53) points.
+instance_search: >-
+  That depends on how the search scores. In a search among 375 photographs of UKBench by tf-idf,
+  which only counts words, 1,024 words from steel lose +8.69 (+6.45 to +10.93) points of precision
+  to the collection's own. If each keypoint also has a binary signature, they lose only +1.55 (+0.15
+  to +2.95) points. The collections are small, and with signatures the search is nearly perfect.
