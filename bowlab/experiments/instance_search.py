@@ -153,13 +153,11 @@ def loss_figure(results: pd.DataFrame, look: Look) -> Figure:
 def _draw(results: pd.DataFrame, values: dict[str, _Cells], look: Look, as_losses: bool) -> Figure:
     """A panel for each dataset and scoring, with a curve for each source."""
     scorings, sources = list(results.scoring.unique()), list(results.source.unique())
-    panels = Panels(look, len(values) * len(scorings), 1.9, 1.05, columns=len(scorings))
-    panels.share("x")
-    for first in range(0, len(panels.axes), len(scorings)):
-        panels.share("y", panels.axes[first : first + len(scorings)])
+    is_narrow = look.width < 5
+    panels, axes_of = _lay_out(list(values), scorings, look, is_narrow)
     series = panels.series_of(sources)
     legend: dict = {}
-    for axes, (dataset, scoring) in zip(panels.axes, product(values, scorings), strict=True):
+    for (dataset, scoring), axes in axes_of.items():
         for place, source in enumerate(sources):
             curve = {
                 size: value
@@ -176,15 +174,30 @@ def _draw(results: pd.DataFrame, values: dict[str, _Cells], look: Look, as_losse
                 (legend[label],) = axes.plot(list(curve), means, **look.series(series[source]))
         if as_losses:
             axes.axhline(0, color="grey", linewidth=0.8)
-        _mark_sizes(axes, sorted(set(results.n_words)), is_narrow=look.width < 5)
-        axes.set_title(f"{panels.fit(title(dataset), 0.2)}\n{panels.fit(f'by {scoring}', 0.2)}")
-        if panels.axes.index(axes) % panels.columns:
-            axes.tick_params(labelleft=False)
-        else:
-            axes.set_ylabel("Precision lost (points)" if as_losses else "Precision (%)")
+        _mark_sizes(axes, sorted(set(results.n_words)), is_narrow)
+        axes.set_title(f"{panels.fit(title(dataset))}\n{panels.fit(f'by {scoring}')}")
+        if panels.axes.index(axes) % panels.columns == 0:
+            axes.set_ylabel("Precision lost\n(points)" if as_losses else "Precision (%)")
     if legend:
         panels.legend(legend)
     return panels.figure
+
+
+def _lay_out(
+    datasets: list[str], scorings: list[str], look: Look, is_narrow: bool
+) -> tuple[Panels, dict[tuple[str, str], Axes]]:
+    """A row of panels on one scale for each dataset, or a column on a narrow page."""
+    if is_narrow:
+        cells = [(dataset, scoring) for scoring, dataset in product(scorings, datasets)]
+        panels = Panels(look, len(cells), 2.2, 1.5, columns=len(datasets))
+    else:
+        cells = list(product(datasets, scorings))
+        panels = Panels(look, len(cells), 1.9, 1.05, columns=len(scorings))
+    axes_of = dict(zip(cells, panels.axes, strict=True))
+    panels.share("x")
+    for dataset in datasets:
+        panels.share("y", [axes_of[dataset, scoring] for scoring in scorings])
+    return panels, axes_of
 
 
 def _mark_sizes(axes: Axes, sizes: list[int], is_narrow: bool) -> None:
