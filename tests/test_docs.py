@@ -109,19 +109,40 @@ def test_each_quoted_estimate_is_in_a_table_of_its_own_question():
         anchor(heading): re.findall(r"(?m)^\|.*", body)
         for heading, _, body in (section.partition("\n") for section in sections)
     }
-    quoting = list(zip(([name] for name in tables), sections, strict=True))
-    findings = (ROOT / "README.md").read_text(encoding="utf-8").split("\n- **")[1:]
-    quoting += [(re.findall(r"results\.md#([\w-]+)", text), text) for text in findings]
     estimate = r"[+−]?[\d.]+ (?:\([+−]?[\d.]+ to [+−]?[\d.]+\)|± \d+\.\d+)"
-    for names, text in quoting:
-        own = "".join(line for name in names for line in tables[name])
+    for lines, text in zip(tables.values(), sections, strict=True):
+        own = "".join(lines)
         assert [e for e in re.findall(estimate, " ".join(text.split())) if e not in own] == []
-    assert all(re.search(estimate, " ".join(text.split())) for text in findings)
 
 
-def test_the_readmes_python(capsys):
-    (code,) = blocks("README.md", "python")
-    exec(code, {})
+def test_each_finding_has_one_number_and_it_is_the_shipped_one():
+    def estimate(notebook, dataset, claim):
+        verdicts = pd.read_csv(ROOT / "data/results" / notebook / "verdicts.csv")
+        rows = verdicts[verdicts.dataset.str.startswith(dataset)]
+        return rows[rows.quantity.str.contains(claim)].estimate.iloc[0]
+
+    recipes = pd.read_csv(ROOT / "data/results/encodings/results.csv")
+    best = recipes.query("family == 'chosen' and dataset == source == 'caltech101'")
+    expected = [
+        estimate("ensemble_fusion", "caltech101", "micro F1: Random, mean − Single"),
+        estimate("cross_dataset", "caltech101", "own − scenes15"),
+        estimate("dictionary_transfer", "caltech101", "own − neu-steel"),
+        estimate("instance_search", "ukbench1000", "own − neu-steel, 1,024"),
+        100 * best.mean_class_accuracy.mean(),
+        estimate("learnt_descriptors", "caltech101", "accuracy, own − foreign: layer 12, random"),
+    ]
+    findings = (ROOT / "README.md").read_text(encoding="utf-8").split("\n- **")[1:]
+    for text, value in zip(findings, expected, strict=True):
+        (number,) = re.findall(r"([\d.]+)(?:%|\s+points)", text.partition("\n\n")[0])
+        assert number == f"{value:.{len(number.partition('.')[2])}f}"
+
+
+def test_the_readmes_python(capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    recompute, classify = blocks("README.md", "python")
+    exec(recompute, {})
+    assert re.search(r"caltech101 +30 +scenes15 +1\.6 ", capsys.readouterr().out)
+    exec(classify, {})
     assert 0.5 < float(capsys.readouterr().out) <= 1
 
 

@@ -7,8 +7,8 @@ ensemble_fusion: >-
   on Caltech-101. This is a partial replication, since both datasets are stand-ins for that paper's.
 score_correlation: >-
   They are very alike. On the stand-in mirflickr3k, two members' scores for a concept have a
-  correlation of 0.892 (0.890 to 0.894). When each member learns its words from images of its own,
-  the correlation is still 0.890 (0.885 to 0.894).
+  correlation of 0.891 (0.872 to 0.910). When each member learns its words from images of its own,
+  the correlation is still 0.881 (0.859 to 0.904).
 collection_size: >-
   We do not see a collection's size decide which sampling wins. In the ensemble paper,
   Random codebooks win on the large collection, and
@@ -28,20 +28,23 @@ class_count: >-
   points. Taking them from six classes changes it by −0.61 (−0.82 to −0.40) points.
 codebook_diversity: >-
   Mixing grey and colour members helps most. On the stand-in mirflickr3k, with four members of 128
-  words, such a mixture beats four grey members by +2.22 (+1.98 to +2.47) points of micro F1. It beats
-  four colour members by +1.05 (+0.90 to +1.20) points. The ensemble paper's own kind of ensemble is
-  not seen to beat one codebook that has as many words in all.
+  words, such a mixture beats four grey members by +2.22 (+1.98 to +2.47) points of micro F1. It
+  beats four colour members by +1.05 (+0.90 to +1.20) points. At that size, the ensemble paper's own
+  kind of ensemble loses to one codebook with all 512 words: the difference is −0.70 (−0.93 to
+  −0.47) points.
 dictionary_transfer: >-
-  A dictionary fails when it comes from a narrow collection, such as steel defects or ultrasound scans,
-  and is used on photographs. On 3,000 images of Caltech-101, with the dictionary paper's recipe and
-  five training images a class, Caltech-101's own words are more accurate than words from steel by
-  +7.15 (+6.32 to +7.98) points. We see no such loss in the other direction. On retinas, using their own
-  words instead of Caltech-101's changes the mean class accuracy by −1.86 (−2.33 to −1.38) points.
+  A dictionary fails when it comes from a narrow collection, such as steel defects or ultrasound
+  scans, and is used on photographs. On 3,000 images of Caltech-101, with the dictionary paper's
+  recipe and five training images a class, Caltech-101's own words are more accurate than words from
+  steel by +6.99 (+5.85 to +8.14) points. That is at the paper's σ, and the loss is smaller when
+  each source's σ is chosen. We see no such loss in the other direction. On retinas, using their own
+  words instead of Caltech-101's changes the mean class accuracy by −1.41 (−2.59 to −0.24) points.
 encodings: >-
-  Our best recipe reaches a mean class accuracy of 81.1 ± 1.5% on Caltech-101, with 30 training images
-  a class, where the dictionary paper's recipe gets 39.8 ± 1.0%. On 15-Scenes, with 100 training images
-  a class, it reaches 87.3 ± 0.8%. It uses SIFT at many scales, each patch's position, and VLAD, which
-  sums how the patches differ from their words.
+  Our best recipe reaches a mean class accuracy of 79.6 ± 1.6% on Caltech-101, with 29 training
+  images a class, where the dictionary paper's recipe gets 37.4 ± 2.3%. On 15-Scenes, with 100
+  training images a class, it reaches 87.8 ± 1.3%. It uses SIFT at many scales, each patch's
+  position, and VLAD, which sums how the patches differ from their words. It was chosen on images
+  that no split tests.
 learnt_descriptors: >-
   One answer changes: words drawn at random no longer travel. We describe 3,000 images of
   Caltech-101 by the last layer of the network DINOv2-small. Each SVM trains on five images a class,
