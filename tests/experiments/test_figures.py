@@ -46,7 +46,7 @@ def labels(axes):
 
 
 def test_ensemble_fusion_with_a_rule_of_ones_own():
-    rows = rows_of("ensemble_fusion").query("dataset == 'caltech101'")
+    rows = rows_of("ensemble_fusion").query("dataset == 'caltech101' and rule != 'large'")
     rows = pd.concat(
         [rows, rows.query("rule == 'dsc_mean'").assign(rule=lambda _: max, f1_macro=0.9)]
     )

@@ -17,6 +17,7 @@ from sklearn.svm import SVC
 import bowlab
 from bowlab.algorithms import fusion, pairwise_svm
 from bowlab.codebooks import plans
+from bowlab.commands.notebooks import plan_jobs
 from bowlab.core.cache import digest
 from bowlab.models import members
 from bowlab.study import Report, mark_departures, method_title
@@ -324,8 +325,9 @@ def test_each_control_meets_the_ensemble_that_it_checks(run):
 
 def test_the_presets_split_as_the_full_runs_did():
     for folder in (ROOT / "data/results").glob("[a-z]*/"):
-        presets = (ROOT / "notebooks/presets" / kind for kind in ("paper", "published"))
-        paper, full = (yaml.safe_load((p / f"{folder.name}.yaml").read_bytes()) for p in presets)
+        paper, full = (
+            plan_jobs([folder.name], kind, {})[0].overrides for kind in ("paper", "published")
+        )
         if folder.name in ("changing_collection", "encodings", "instance_search"):
             # These follow no paper's protocol, so copies are grouped.
             assert "group_near_copies" not in paper | full
