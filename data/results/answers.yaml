@@ -7,8 +7,8 @@ ensemble_fusion: >-
   on Caltech-101. This is a partial replication, since both datasets are stand-ins for that paper's.
 score_correlation: >-
   They are very alike. On the stand-in mirflickr3k, two members' scores for a concept have a
-  correlation of 0.891 (0.872 to 0.910). When each member learns its words from images of its own,
-  the correlation is still 0.881 (0.859 to 0.904).
+  correlation of 0.891 (0.871 to 0.910). When each member learns its words from images of its own,
+  the correlation is still 0.879 (0.854 to 0.904).
 collection_size: >-
   We do not see a collection's size decide which sampling wins. In the ensemble paper,
   Random codebooks win on the large collection, and
