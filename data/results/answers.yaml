@@ -24,14 +24,14 @@ cross_dataset: >-
   one point at each of the nine smaller training sizes too.
 class_count: >-
   Few classes are needed, as the dictionary paper found. On Caltech-101, with 30 training images a
-  class, taking the words from one class instead of all changes the accuracy by −1.43 (−1.85 to −1.00)
-  points. Taking them from six classes changes it by −0.61 (−0.82 to −0.40) points.
+  class, taking the words from one class instead of all changes the accuracy by −1.43 (−1.86 to
+  −0.99) points. Taking them from six classes changes it by −0.61 (−0.83 to −0.39) points.
 codebook_diversity: >-
   Mixing grey and colour members helps most. On the stand-in mirflickr3k, with four members of 128
-  words, such a mixture beats four grey members by +2.22 (+1.98 to +2.47) points of micro F1. It
-  beats four colour members by +1.05 (+0.90 to +1.20) points. At that size, the ensemble paper's own
-  kind of ensemble loses to one codebook with all 512 words: the difference is −0.70 (−0.93 to
-  −0.47) points.
+  words, such a mixture beats four grey members by +2.06 (+1.49 to +2.64) points of micro F1. It
+  beats four colour members by +1.09 (+0.46 to +1.71) points. At that size, the ensemble paper's own
+  kind of ensemble is not seen to beat one codebook with all 512 words: the difference is −0.44
+  (−0.95 to +0.07) points.
 dictionary_transfer: >-
   A dictionary fails when it comes from a narrow collection, such as steel defects or ultrasound
   scans, and is used on photographs. On 3,000 images of Caltech-101, with the dictionary paper's
