@@ -53,11 +53,11 @@ learnt_descriptors: >-
   that loss is not seen. No ensemble is seen to beat one codebook that has as many words in all.
   DINOv2 may have met these images in its training.
 changing_collection: >-
-  New words pay once the images are of another kind. After scenes have given way to steel and scans, a
-  search with words learnt anew beats one with the words of the first three classes by
-  +3.17 (+2.44 to +3.90) points of mean average precision. Words need few images, though. On all the
-  arrivals together, words from every image beat words from 16 random images by only
-  +0.26 (−0.01 to +0.53) points.
+  New words help once the images are of another kind. After scenes have given way to steel and
+  scans, a search with words learnt anew beats one with the words of the first three classes by
+  +2.53 (+0.79 to +4.26) points of mean average precision. Few images give nearly as good words. On
+  all the arrivals together, words from every image beat words from 16 random images by +0.56 (+0.03
+  to +1.08) points. For neither gap can we say whether it exceeds one point.
 instance_search: >-
   That depends on how the search scores. In a search among 375 photographs of UKBench by tf-idf,
   which only counts words, 1,024 words from steel lose +8.69 (+6.45 to +10.93) points of precision
