@@ -137,8 +137,8 @@ def test_each_finding_has_one_number_and_it_is_the_shipped_one():
         assert number == f"{value:.{len(number.partition('.')[2])}f}"
 
 
-def test_the_readmes_python(capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_readmes_python(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     recompute, classify = blocks("README.md", "python")
     exec(recompute, {})
     assert re.search(r"caltech101 +30 +scenes15 +1\.6 ", capsys.readouterr().out)

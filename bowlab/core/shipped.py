@@ -7,7 +7,8 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 NOTEBOOKS = _ROOT / "notebooks"
 DATA = _ROOT / "data"
-FIGURES = _ROOT / "docs/figures"  # of the published run
+RESULTS = DATA / "results"  # of our full run
+FIGURES = _ROOT / "docs/figures"  # of the same run
 
 
 def short_name(path: Path) -> str:

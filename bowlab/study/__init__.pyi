@@ -27,6 +27,7 @@ from .repeats import pool_seeds as pool_seeds
 from .repeats import side_by_side as side_by_side
 from .report import Report as Report
 from .saved import gather as gather
+from .saved import shipped_results as shipped_results
 from .showing import interact as interact
 from .showing import show as show
 from .showing import show_published as show_published

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 
 from bowlab.core.errors import InputError, check_choice, warn
 from bowlab.core.parts import imported, part_name
-from bowlab.core.shipped import DATA
+from bowlab.core.shipped import RESULTS
 from bowlab.study import typesetting
 from bowlab.study.folders import write_folder
 from bowlab.study.judging import COLUMNS, REMARKS, UNITLESS, judge_together
@@ -110,7 +110,7 @@ class Report:
         tables: Makers = None,
         claims: Makers = None,
     ) -> None:
-        given = DATA / "results" if results is None else results
+        given = RESULTS if results is None else results
         roots = [given] if isinstance(given, str | os.PathLike) else list(given)
         # A pool is one saved run, or several runs of a notebook that differ only in their seed.
         self._pools = find_pools([Path(root).expanduser() for root in roots])
@@ -119,7 +119,7 @@ class Report:
         self._look = look or Look()
         self._in_words: dict[str, str] = {}
         if results is None:  # these sentences are true of our full run, and of no other
-            self._in_words = yaml.safe_load((DATA / "results/answers.yaml").read_bytes())
+            self._in_words = yaml.safe_load((RESULTS / "answers.yaml").read_bytes())
         self._passed: dict[str, Maker] = {}
         for kind, makers in {"figures": figures, "tables": tables, "claims": claims}.items():
             for name, maker in (makers or {}).items():

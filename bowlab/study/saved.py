@@ -10,7 +10,7 @@ from typing import TypedDict, cast
 import pandas as pd
 
 from bowlab.core.errors import InputError
-from bowlab.core.shipped import shipped_notebooks
+from bowlab.core.shipped import RESULTS, shipped_notebooks
 from bowlab.core.text import from_spreadsheet
 from bowlab.study.folders import FORMAT_VERSION
 from bowlab.study.notebook_file import read_notebook
@@ -167,6 +167,25 @@ def gather(folders: Folder | Iterable[Folder]) -> pd.DataFrame:
         shares its name with a column of the results is called ``<name>_parameter``.
     """
     return joined(find_runs(folders), "results")
+
+
+def shipped_results(name: str) -> pd.DataFrame:
+    """Read the rows of the full run that ships with bowlab, wherever bowlab is installed.
+
+    Parameters
+    ----------
+    name : str
+        One of our experiments, such as "cross_dataset".
+
+    Returns
+    -------
+    DataFrame
+        The rows, as `gather` gives them.
+    """
+    names = sorted(path.parent.name for path in RESULTS.glob("*/run.json"))
+    if name not in names:
+        raise InputError(f"bowlab comes with no full run of {name!r}. It has {', '.join(names)}.")
+    return gather(RESULTS / name)
 
 
 def joined(runs: Sequence[SavedRun], table_name: str) -> pd.DataFrame:

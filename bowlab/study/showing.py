@@ -11,7 +11,7 @@ from IPython.core.getipython import get_ipython
 from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
 
-from bowlab.core.shipped import DATA, FIGURES
+from bowlab.core.shipped import FIGURES, RESULTS
 from bowlab.reading.dataset import Dataset
 from bowlab.study.pictures import examples
 from bowlab.study.saved import read_run
@@ -87,10 +87,10 @@ def show_published(name: str, *figures: str) -> None:
     *figures : str
         The names of the figures to show. By default, the run's first is shown.
     """
-    if not (DATA / "results" / name).is_dir():
+    if not (RESULTS / name).is_dir():
         print(f"bowlab comes with no full run of {name}.")
         return
-    run = read_run(DATA / "results" / name)
+    run = read_run(RESULTS / name)
     saved = [key.removeprefix("figures/") for key in run.record["captions"] if "figures/" in key]
     for figure in figures or saved[:1]:
         caption = run.record["captions"][f"figures/{figure}"]

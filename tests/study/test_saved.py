@@ -16,6 +16,7 @@ from bowlab.study import (
     Report,
     Study,
     gather,
+    shipped_results,
 )
 from bowlab.study.saved import read_run
 
@@ -76,6 +77,11 @@ def test_damage_is_named(cli, tmp_path, name, content, message):
     code, _, said = cli("report", tmp_path / "run", "--out", tmp_path)
     assert (code, message in said) == (1, True)
     assert not (tmp_path / "report").exists()
+
+
+def test_an_unknown_shipped_run_is_refused_with_the_names_that_exist():
+    with pytest.raises(InputError, match=r"no full run of 'tour'.* cross_dataset,"):
+        shipped_results("tour")
 
 
 def test_gather_adds_each_runs_parameters(tmp_path):
