@@ -10,12 +10,12 @@ score_correlation: >-
   correlation of 0.891 (0.871 to 0.910). When each member learns its words from images of its own,
   the correlation is still 0.879 (0.854 to 0.904).
 collection_size: >-
-  We do not see a collection's size decide which sampling wins. In the ensemble paper,
-  Random codebooks win on the large collection, and
-  Split codebooks win in macro F1 on the small one. With 15,000 training images of the stand-in
-  mirflickr25k-128, Random is ahead of Split by +0.02 (−0.04 to +0.09) points of micro F1. That lead is
-  not seen to be larger than with 1,500 images. What does grow with size is the gain of four codebooks
-  over one, which reaches +0.97 (+0.94 to +1.00) points.
+  We do not see a collection's size decide which sampling wins. In the ensemble paper, Random
+  codebooks win on the large collection, and Split codebooks win in macro F1 on the small one. With
+  15,000 training images of the stand-in mirflickr25k-128, Random less Split is +0.08 (−0.03 to
+  +0.18) points of micro F1. That difference is not seen to be larger than with 1,500 images. What
+  does grow with size is the gain of four codebooks over one, which reaches +0.94 (+0.83 to +1.05)
+  points.
 cross_dataset: >-
   Yes, as the dictionary paper found. With 1,000 random SIFT words and 30 training images a class,
   Caltech-101 is classified only +1.61 (+1.34 to +1.88) points more accurately with its own words
