@@ -9,7 +9,7 @@ from typing import TypedDict, cast
 
 import pandas as pd
 
-from bowlab.core.errors import InputError
+from bowlab.core.errors import InputError, suggestion
 from bowlab.core.shipped import RESULTS, shipped_notebooks
 from bowlab.core.text import from_spreadsheet
 from bowlab.study.folders import FORMAT_VERSION
@@ -184,7 +184,7 @@ def shipped_results(name: str) -> pd.DataFrame:
     """
     names = sorted(path.parent.name for path in RESULTS.glob("*/run.json"))
     if name not in names:
-        raise InputError(f"bowlab comes with no full run of {name!r}. It has {', '.join(names)}.")
+        raise InputError(f"bowlab comes with no full run of {name!r}. {suggestion(name, names)}")
     return gather(RESULTS / name)
 
 
